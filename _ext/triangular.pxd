@@ -1,0 +1,59 @@
+# Cholesky factors of small matrices, where a LAPACK call would cost more than the arithmetic.
+# A factor is the lower triangle of a row-major matrix whose rows are `stride` apart.
+
+from libc.math cimport log, sqrt
+
+
+cdef inline bint cholesky(double* a, Py_ssize_t n, Py_ssize_t stride) noexcept nogil:
+    # Replace the lower triangle of `a` by L, where a = L L'. Returns False if it is not positive definite.
+    cdef Py_ssize_t i, k
+    cdef double pivot
+    cdef double* row
+    for i in range(n):
+        row = a + i * stride
+        solve_lower(a, i, stride, row)
+        pivot = row[i]
+        for k in range(i):
+            pivot -= row[k] * row[k]
+        if not pivot > 0:
+            return False
+        row[i] = sqrt(pivot)
+    return True
+
+
+cdef inline void solve_lower(const double* factor, Py_ssize_t n, Py_ssize_t stride, double* x) noexcept nogil:
+    # x = inv(L) @ x
+    cdef Py_ssize_t i, k
+    cdef double value
+    for i in range(n):
+        value = x[i]
+        for k in range(i):
+            value -= factor[i * stride + k] * x[k]
+        x[i] = value / factor[i * stride + i]
+
+
+cdef inline void solve_upper(const double* factor, Py_ssize_t n, Py_ssize_t stride, double* x) noexcept nogil:
+    # x = inv(L') @ x
+    cdef Py_ssize_t i, k
+    for i in range(n - 1, -1, -1):
+        x[i] /= factor[i * stride + i]
+        for k in range(i):
+            x[k] -= factor[i * stride + k] * x[i]
+
+
+cdef inline void multiply_upper(const double* factor, Py_ssize_t n, Py_ssize_t stride, double* x) noexcept nogil:
+    # x = L' @ x
+    cdef Py_ssize_t i, k
+    for i in range(n):
+        x[i] *= factor[i * stride + i]
+        for k in range(i + 1, n):
+            x[i] += factor[k * stride + i] * x[k]
+
+
+cdef inline double log_diagonal(const double* factor, Py_ssize_t n, Py_ssize_t stride) noexcept nogil:
+    # Half the log determinant of L L'.
+    cdef Py_ssize_t i
+    cdef double value = 0
+    for i in range(n):
+        value += log(factor[i * stride + i])
+    return value

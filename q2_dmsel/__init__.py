@@ -1,0 +1,1 @@
+"""Bayesian variable selection for microbiome data."""

@@ -1,0 +1,1 @@
+"""The public functions. They import their heavy dependencies when called, so that `dmsel --help` is quick."""

@@ -1,0 +1,1 @@
+"""From a table and its metadata to an aligned, filtered and coded study."""

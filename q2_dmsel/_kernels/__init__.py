@@ -1,0 +1,1 @@
+"""Compiled samplers, built from _ext/. Only `_models` imports them."""

@@ -1,0 +1,1 @@
+"""Running chains until their diagnostics pass."""
