@@ -1,1 +1,36 @@
 """Bayesian variable selection for microbiome data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._actions.fit import extend, fit
+from ._actions.select import select
+from ._errors import InputError, UnsettledWarning
+from ._version import __version__
+
+if TYPE_CHECKING:
+    from ._results.posterior import Posterior, load
+
+# Every Action named here is also a `dmsel` command.
+__all__ = [  # noqa: RUF022
+    "fit",
+    "select",
+    "extend",
+    "load",
+    "Posterior",
+    "InputError",
+    "UnsettledWarning",
+    "__version__",
+]
+
+_IMPORTED_ON_USE = {"Posterior": "._results.posterior", "load": "._results.posterior"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _IMPORTED_ON_USE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_IMPORTED_ON_USE[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

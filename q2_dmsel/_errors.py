@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A file or an option cannot be used. The message names the cause and the remedy."""
 
 
+class UnsettledWarning(RuntimeWarning):
+    """Sampling stopped before every diagnostic had passed."""
+
+
 def listing(names: Sequence[object], most: int = 8) -> str:
     """Quote the first few names, and count the rest."""
     shown = ", ".join(repr(str(name)) for name in names[:most])

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import skbio
 
-    from ._posterior import Posterior
+    from ._results.posterior import Posterior
 
 FilePath: TypeAlias = str | PathLike[str]
 TableSource: TypeAlias = Annotated["FilePath | biom.Table | pd.DataFrame", File("table")]

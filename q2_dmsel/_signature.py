@@ -55,22 +55,27 @@ class PythonOnly:
 
 @dataclasses.dataclass(frozen=True)
 class Form:
-    """One form that an option's value may take. `type` is list for a list of strings."""
+    """One form that an option's value may take. A list has the form of its items in `item`."""
 
-    type: type
+    type: Any
     bounds: Range | None = None
     choices: tuple[str, ...] = ()
+    item: "Form | None" = None
 
     def accepts(self, value: object) -> bool:
         if self.type in (int, float):
             number: Any = numbers.Integral if self.type is int else numbers.Real
             return isinstance(value, number) and not isinstance(value, bool) and value in (self.bounds or Range())
-        if self.type is list:
-            return isinstance(value, list) and all(isinstance(item, str) for item in value)
+        if self.item:
+            return isinstance(value, list) and all(map(self.item.accepts, value))
         return isinstance(value, self.type) and (not self.choices or value in self.choices)
 
+    def convert(self, value: Any) -> Any:
+        return [self.item.convert(item) for item in value] if self.item else self.type(value)
+
     def __str__(self) -> str:
-        nouns = {int: "a whole number", float: "a number", str: "text", bool: "true or false", list: "a list of names"}
+        nouns = {int: "a whole number", float: "a number", str: "text", bool: "true or false"}
+        nouns[list] = f"one or more values, each {self.item}"
         return " or ".join(map(repr, self.choices)) or f"{nouns[self.type]} {self.bounds or ''}".strip()
 
 
@@ -96,11 +101,11 @@ class Option:
         """Return the value in its plain Python type, or raise an error that says what is allowed."""
         if self.marker or (value is None and self.default is None):
             return value
-        if self.forms[0].type is list and isinstance(value, Iterable):
-            value = [value] if isinstance(value, str) else list(value)
+        if self.forms[0].item:
+            value = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
         for form in self.forms:
             if form.accepts(value):
-                return form.type(value)
+                return form.convert(value)
         if isinstance(value, str) and self.forms[0].choices:
             raise unknown(self.name, value, self.forms[0].choices)
         raise InputError(f"{self.name} must be {' or '.join(map(str, self.forms))}, not {value!r}.")
@@ -129,7 +134,9 @@ class Action(Generic[Result]):
             self.options |= {p.name: Option(p.name, p.annotation, p.default, helps[p.name]) for p in members}
         self.__signature__ = signature.replace(parameters=parameters)
         self.description = docstring.partition("\nParameters\n")[0].strip()
-        entries = "".join(f"{o.name}\n{textwrap.indent(textwrap.fill(o.help), '    ')}\n" for o in self.options.values())
+        entries = "".join(
+            f"{o.name}\n{textwrap.indent(textwrap.fill(o.help), '    ')}\n" for o in self.options.values()
+        )
         self.__doc__ = _PARAMETERS_SECTION.sub(lambda _: f"Parameters\n----------\n{entries}\n", docstring)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Result:
@@ -161,8 +168,10 @@ def _forms(annotation: Any, bounds: Range | None = None) -> Iterator[Form]:
             yield from _forms(argument, bounds)
     elif origin is Literal:
         yield Form(str, choices=arguments)
+    elif origin is list:
+        yield Form(list, item=next(_forms(arguments[0])))
     elif annotation is not NoneType:
-        yield Form(origin or annotation, bounds)
+        yield Form(annotation, bounds)
 
 
 def _helps(documented: object) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Writing files so that a failure never costs the user an existing one."""
 
+import glob
 import os
 import secrets
 import shutil
@@ -44,3 +45,10 @@ def _create_beside(target: Path) -> Path:
     partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
     partial.touch(exist_ok=False)
     return partial
+
+
+def remove_partials(path: str | os.PathLike[str]) -> None:
+    """Delete what a killed process left half-written beside `path`."""
+    target = Path(path).resolve()
+    for partial in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.partial"):
+        partial.unlink(missing_ok=True)

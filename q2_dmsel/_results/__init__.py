@@ -1,0 +1,1 @@
+"""From finished chains to a posterior, and from a posterior to a selection."""

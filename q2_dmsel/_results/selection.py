@@ -1,0 +1,56 @@
+"""Which associations to report."""
+
+import numpy as np
+import pandas as pd
+
+from .._options import Cut
+from .posterior import Posterior
+
+_LEADING = ["feature_id", "term", "contrast", "taxon", "probability", "probability_error", "q_value", "selected"]
+_TRAILING = ["r_hat", "effective_size", "settled"]
+
+
+def select_associations(posterior: Posterior, cut: Cut | None = None) -> pd.DataFrame:
+    """Return every association, the most probable first, with its q-value and whether it is selected."""
+    cut = cut or Cut()
+    table = posterior.associations
+    group = posterior.group("associations")
+    # A category is one discovery however many contrasts it has, so q-values come from one row of each term.
+    _, first, term, widths = np.unique(
+        group["term_name"].values, return_index=True, return_inverse=True, return_counts=True
+    )
+    by_term = group["probability"].values[:, first]
+    q_value = q_values(by_term.ravel()).reshape(by_term.shape)[:, term].ravel()
+    probability = group["probability"].values.ravel()
+    table["q_value"] = q_value
+    if cut.threshold is None:
+        table["selected"] = (q_value <= cut.fdr + 1e-12) & (probability >= 0.5)  # 1 - 0.7 is a little over 0.3
+    else:
+        table["selected"] = probability >= cut.threshold
+    if widths.max() > 1:
+        table["contrast_credible"] = (probability >= 0.5) & _excludes_zero(table)
+    columns = _LEADING + [name for name in table if name not in _LEADING + _TRAILING] + _TRAILING
+    return table[columns].take(np.argsort(-probability, kind="stable")).reset_index(drop=True)
+
+
+def q_values(probability: np.ndarray) -> np.ndarray:
+    """Return the mean of 1 - probability over each association and all that are at least as probable."""
+    errors, inverse, counts = np.unique(1 - probability, return_inverse=True, return_counts=True)
+    return (np.cumsum(errors * counts) / np.cumsum(counts))[inverse]
+
+
+def count_discoveries(selection: pd.DataFrame) -> int:
+    return len(selection.loc[selection["selected"], ["feature_id", "term"]].drop_duplicates())
+
+
+def _excludes_zero(table: pd.DataFrame) -> np.ndarray:
+    """Tell for each row whether the interval of its effect lies on one side of zero.
+
+    A model with several parts names the stronger in "part"; that part's effect is "<part>_effect" if it has one.
+    """
+    credible = (table["effect_low"] * table["effect_high"] > 0).to_numpy()
+    for part in table["part"].unique() if "part" in table else ():
+        if f"{part}_effect" in table:
+            own = table[f"{part}_effect_low"] * table[f"{part}_effect_high"] > 0
+            credible = np.where(table["part"] == part, own, credible)
+    return credible
