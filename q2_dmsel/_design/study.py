@@ -1,6 +1,6 @@
 """The prepared data that every model starts from and every store keeps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -49,3 +49,16 @@ class Study:
     subjects: np.ndarray  # subject columns x samples, intp codes from 0
     dropped: pd.DataFrame  # kind ("sample", "feature" or "column"), name, reason
     notes: list[str]  # sentences on what else was changed or assumed while reading
+    outcome_levels: dict[str, list[str]] = field(default_factory=dict)  # a binary outcome's levels, baseline first
+    feature_groups: dict[str, list[str]] = field(default_factory=dict)  # with `level`: the features in each sum
+
+    def outcome_values(self, name: str) -> np.ndarray:
+        """An outcome as floats: 0 for the baseline and 1 for the other level if it is binary, NaN where missing."""
+        values = self.metadata[name]
+        if name in self.outcome_levels:
+            values = values.map({level: code for code, level in enumerate(self.outcome_levels[name])})
+        return np.array(values, dtype=float)
+
+    def outcome_contrast(self, name: str) -> str:
+        """Return "b vs a" for a binary outcome, and "" for a numeric one."""
+        return " vs ".join(reversed(self.outcome_levels.get(name, [])))

@@ -1,0 +1,125 @@
+"""Read the inputs, join them by sample ID and interpret the columns in use. Nothing here depends on a filter."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._errors import InputError, listing
+from .._io.ledger import Ledger
+from .._io.metadata import Metadata, read_metadata
+from .._io.table import Table
+from .._io.tables import read_table
+from .._options import MetadataSource, Preparation, TableSource
+from .ranks import with_taxonomy
+from .request import Request, resolve
+from .variables import Variable, check_levels, read_variable
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """A table and the variables of its samples, in the order of their IDs, before any filter."""
+
+    table: Table
+    variables: dict[str, Variable]
+    request: Request
+    preparation: Preparation
+    ledger: Ledger
+    feature_groups: dict[str, list[str]]
+
+
+def align(
+    table: TableSource,
+    metadata: MetadataSource,
+    preparation: Preparation,
+    *,
+    formula: str | None = None,
+    outcome: Sequence[str] | None = None,
+) -> Aligned:
+    """Do the part of preparing a study that is the same for every subset of its samples."""
+    sheet = read_metadata(metadata)
+    request = resolve(sheet.columns, preparation, formula, outcome)
+    features = read_table(table, sheet.ids)
+    if formula is not None:
+        features.require_counts()
+    ledger = sheet.ledger + features.ledger
+    features, sheet = join(features, sheet, ledger, drop_unmatched=preparation.drop_unmatched)
+    features, groups = with_taxonomy(features, preparation.taxonomy, preparation.level, ledger)
+    variables = _read_variables(sheet, request, ledger)
+    return Aligned(features, variables, _without_constants(request, variables, ledger), preparation, ledger, groups)
+
+
+def join(table: Table, metadata: Metadata, ledger: Ledger, *, drop_unmatched: bool) -> tuple[Table, Metadata]:
+    """Return both with the same samples, sorted by ID."""
+    known = set(metadata.ids)
+    unmatched = sorted(name for name in table.sample_ids if name not in known)
+    if len(unmatched) == len(table.sample_ids):
+        raise InputError(
+            f"No sample ID of the table ({listing(table.sample_ids, 3)}) is in the metadata "
+            f"({listing(metadata.ids, 3)}).{_respelling(unmatched, metadata.ids)}"
+        )
+    if unmatched and not drop_unmatched:
+        unused = sorted(known - set(table.sample_ids))
+        raise InputError(
+            f"The metadata lacks {len(unmatched):,} of the table's {len(table.sample_ids):,} samples: "
+            f"{listing(unmatched, 20)}.{_respelling(unmatched, unused)} Add them, or leave them out with "
+            "--drop-unmatched (drop_unmatched=True in Python)."
+        )
+    ledger.drop("sample", unmatched, "not in the metadata")
+    table = table.sorted(known)
+    return table, metadata.take(table.sample_ids)
+
+
+def _respelling(unmatched: Sequence[str], candidates: Sequence[str]) -> str:
+    """Point to an ID that R or a spreadsheet has rewritten: 007 as 7, 1-a as X1.a."""
+
+    def skeleton(name: str) -> str:
+        return "".join(filter(str.isalnum, name.casefold().removesuffix(".0"))).lstrip("x").strip("0")
+
+    by_skeleton = {skeleton(name): name for name in candidates}
+    for name in unmatched:
+        if skeleton(name) in by_skeleton:
+            return f" IDs are compared as text, so {name!r} is not {by_skeleton[skeleton(name)]!r}; make them the same."
+    return ""
+
+
+def _read_variables(metadata: Metadata, request: Request, ledger: Ledger) -> dict[str, Variable]:
+    readings, named = request.readings(), request.named
+    in_terms = {column for term in request.terms for column in term.columns}
+    variables, problems = {}, {}
+    for name in [*request.covariates, *request.outcomes]:
+        try:
+            reading, reference = readings.get(name, ""), request.references.get(name)
+            variable = variables[name] = read_variable(metadata.columns[name], metadata.ids, ledger, reading, reference)
+            if name in in_terms and variable.is_category:
+                check_levels(name, variable, metadata.ids)
+        except InputError as error:
+            if name in named or name in request.outcomes:
+                raise
+            problems[name] = str(error)
+    if problems:
+        first, *others = problems
+        also = f" Nor can {listing(others)} be used as they are." if others else ""
+        raise InputError(f"{problems[first]}{also} To leave a column out, write '. - {first}'.")
+    return variables
+
+
+def _without_constants(request: Request, variables: dict[str, Variable], ledger: Ledger) -> Request:
+    """Drop the empty and constant columns that "." reached, before their gaps can cost any samples."""
+    named = request.named
+    idle = {name for name in request.covariates if name not in named and variables[name].is_constant}
+    for name in sorted(idle):
+        ledger.drop("column", [name], "empty" if variables[name].missing.all() else "constant")
+    selectable, adjust = (
+        [term for term in terms if idle.isdisjoint(term.columns)] for terms in (request.selectable, request.adjust)
+    )
+    return replace(request, selectable=selectable, adjust=adjust)
+
+
+def usable_rows(variables: dict[str, Variable], columns: Sequence[str], table: Table, ledger: Ledger) -> np.ndarray:
+    """Mark the samples that have a value in every one of these columns, and list the others."""
+    missing = np.array([variables[name].missing for name in columns], dtype=bool).reshape(-1, len(table.sample_ids))
+    for row in np.flatnonzero(missing.any(axis=0)):
+        names = [columns[index] for index in np.flatnonzero(missing[:, row])]
+        ledger.drop("sample", [table.sample_ids[row]], f"no value for {listing(names, 3)}")
+    return ~missing.any(axis=0)

@@ -1,0 +1,52 @@
+"""Numbers as people and spreadsheets write them: decimal commas, and digits in groups of three."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+_PLAIN = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf(?:inity)?)", re.IGNORECASE)
+_SPACED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:[ \u00a0\u202f'’][0-9]{3})+(?:[.,][0-9]*)?")
+_GROUPED = {
+    ".": re.compile(r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?"),
+    ",": re.compile(r"[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?"),
+}
+
+
+def parse_number(cell: str, decimal: str = ".") -> float | None:
+    """Read a number that has this decimal mark, or return None."""
+    cell = cell.replace("\u2212", "-")
+    grouping = "," if decimal == "." else "."
+    if _SPACED.fullmatch(cell):
+        cell = re.sub(r"[^0-9.,+-]", "", cell)
+    elif _GROUPED[decimal].fullmatch(cell):
+        cell = cell.replace(grouping, "")
+    if grouping in cell:
+        return None
+    cell = cell.replace(",", ".")
+    return float(cell) if _PLAIN.fullmatch(cell) else None
+
+
+@dataclass(frozen=True)
+class Readings:
+    """The distinct cells that are numbers with a decimal point, and those that are with a decimal comma."""
+
+    point: dict[str, float]
+    comma: dict[str, float]
+
+    @classmethod
+    def of(cls, cells: Collection[str]) -> "Readings":
+        point, comma = (
+            {cell: number for cell in cells if (number := parse_number(cell, decimal)) is not None} for decimal in ".,"
+        )
+        return cls(point, comma)
+
+    @property
+    def fuller(self) -> dict[str, float]:
+        return self.comma if len(self.comma) > len(self.point) else self.point
+
+    @property
+    def ambiguous(self) -> list[str]:
+        """Cells such as 1,234 whose value depends on the decimal mark, if no other cell settles it."""
+        if self.point.keys() != self.comma.keys():
+            return []
+        return sorted(cell for cell, number in self.point.items() if number != self.comma[cell])

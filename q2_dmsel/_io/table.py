@@ -1,0 +1,87 @@
+"""A feature table in memory. A sparse one stays sparse until `dense` is called."""
+
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._errors import InputError
+from .ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Table:
+    """Finite, non-negative values with unique IDs."""
+
+    values: Any  # samples x features, float64: an array, or a SciPy CSR matrix without stored zeros
+    sample_ids: list[str]
+    feature_ids: list[str]
+    lineages: list[str]  # "" where unknown
+    fraction: str = ""  # describes a cell that is no whole number, if there is one
+    rank_names: list[str] = field(default_factory=list)  # if the lineages came in a column per rank
+    ledger: Ledger = field(default_factory=Ledger)
+
+    @property
+    def is_counts(self) -> bool:
+        return not self.fraction
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.values, np.ndarray)
+
+    def require_counts(self) -> None:
+        if not self.is_counts:
+            raise InputError(
+                f"The table does not hold counts: {self.fraction}. fit needs raw read counts, not relative, "
+                "normalised or transformed abundances. fit_outcome also takes relative abundances."
+            )
+
+    def depths(self) -> np.ndarray:
+        return np.asarray(self.values.sum(axis=1)).ravel()
+
+    def prevalence(self) -> np.ndarray:
+        """The number of samples that hold each feature."""
+        return self.values.getnnz(axis=0) if self.is_sparse else np.count_nonzero(self.values, axis=0)
+
+    def dense(self) -> np.ndarray:
+        return self.values.toarray() if self.is_sparse else np.array(self.values, order="C")
+
+    def take(
+        self, samples: Sequence[int] | np.ndarray | None = None, features: Sequence[int] | np.ndarray | None = None
+    ) -> "Table":
+        """Select by position."""
+        table = self
+        if samples is not None and not np.array_equal(samples, np.arange(len(self.sample_ids))):
+            table = replace(table, values=table.values[samples], sample_ids=[self.sample_ids[row] for row in samples])
+        if features is not None and not np.array_equal(features, np.arange(len(self.feature_ids))):
+            table = replace(
+                table,
+                values=table.values[:, features],
+                feature_ids=[self.feature_ids[column] for column in features],
+                lineages=[self.lineages[column] for column in features],
+            )
+        return table
+
+    def sorted(self, samples: Container[str] | None = None) -> "Table":
+        """Order both axes by ID, keeping only the given samples."""
+        rows = [row for row, name in enumerate(self.sample_ids) if samples is None or name in samples]
+        table = self.take(
+            sorted(rows, key=self.sample_ids.__getitem__),
+            sorted(range(len(self.feature_ids)), key=self.feature_ids.__getitem__),
+        )
+        # Sums of fractions depend on the order in memory, so fix that too.
+        if table.is_sparse:
+            table.values.sort_indices()
+            return table
+        return replace(table, values=np.ascontiguousarray(table.values))
+
+    def summed(self, groups: Sequence[str | None], names: list[str]) -> "Table":
+        """Add each feature to the one of `names` that is its group. Features of other groups are left out."""
+        from scipy.sparse import csr_matrix
+
+        place = {name: column for column, name in enumerate(names)}
+        rows = [row for row, group in enumerate(groups) if group in place]
+        columns = [place[group] for group in groups if group in place]
+        membership = csr_matrix((np.ones(len(rows)), (rows, columns)), shape=(len(groups), len(names)))
+        return replace(self, values=self.values @ membership, feature_ids=names, lineages=[""] * len(names))
