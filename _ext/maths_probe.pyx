@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from rising cimport log_rising
 from vector cimport cloned, dot, total, vector_exp, vector_log
 
 
@@ -27,3 +28,9 @@ def total_and_dot(const double[::1] x, const double[::1] y):
     cdef double[2] out
     _total_and_dot(&x[0], &y[0], x.shape[0], out)
     return out[0], out[1]
+
+
+def rising_factorial(const double[::1] x, const double[::1] y):
+    cdef double[:, ::1] out = np.empty((2, x.shape[0]))
+    log_rising(&x[0], &y[0], x.shape[0], &out[0, 0], &out[1, 0])
+    return np.asarray(out)

@@ -1,0 +1,170 @@
+# What the moves of the Dirichlet-multinomial sampler share.
+#
+# The design has one row per column of the regression: the intercept, the `adjust` columns, then the selectable ones.
+# The first two kinds are "standing": they are in every taxon's model.
+
+from libc.stdlib cimport free, malloc
+
+from variates cimport bitgen_t
+
+
+# One taxon's coefficients and what follows from them. Its size is that of the active set, and no more.
+cdef struct Point:
+    Py_ssize_t size
+    Py_ssize_t capacity
+    Py_ssize_t* columns      # rows of the design, in rising order
+    double* values           # their coefficients
+    double* gradient         # of the log posterior
+    double* step             # Newton's step: inv(information) @ gradient
+    double* factor           # Cholesky factor of the approximate information, size x size
+    double* concentration    # per sample (the paper's gamma)
+    double* slope            # per sample: the derivative of `rising` in log concentration
+    double rising            # sum of lgamma(count + concentration) - lgamma(concentration); -inf out of range
+    double log_likelihood    # given the exposures, or given the other taxa
+    bint factored            # whether `factor` is up to date
+    bint screened            # whether the taxon's row of `score_scales` is
+
+
+# A term seen from a model that lacks it.
+cdef struct Insertion:
+    Py_ssize_t first
+    Py_ssize_t width
+    double* shear            # width x model size: how the other coefficients make up for each new one
+    double* factor           # Cholesky factor of the information that then remains, width x width
+    double* scale            # 1 / sqrt of that information's diagonal
+    double* score
+
+
+cdef struct Sampler:
+    bitgen_t* rng
+    bint out_of_memory
+
+    # The data
+    Py_ssize_t samples, taxa, terms, standing, columns
+    const double* design
+    const double* depths
+    const Py_ssize_t* term_starts
+    const Py_ssize_t* column_terms
+    const Py_ssize_t* seen_starts      # the non-zero counts, packed by taxon
+    const Py_ssize_t* seen_samples
+    const double* seen_counts
+    const Py_ssize_t* partner_starts   # the swap graph
+    const Py_ssize_t* partners
+    const double* partner_weights
+    Py_ssize_t groupings, subjects
+    const Py_ssize_t* subject_starts   # each grouping's first subject
+    const Py_ssize_t* sample_subjects  # groupings x samples
+    const double* subject_design       # columns x subjects
+    const Py_ssize_t* between          # groupings x columns: is the column's term constant within subjects?
+
+    # The priors
+    double standing_variance
+    double slab_variance               # the paper's r^2
+    const double* prior_odds           # per term
+    double proposal_slab               # stands in for the slab variance in proposals, so that factors can be kept
+
+    # The taxon being updated
+    Py_ssize_t taxon
+    Point* current
+    bint collapsed                     # are the exposures integrated out?
+    double* coefficients               # per column
+    signed char* included              # per term
+    double* score_scales               # per column: `Insertion.scale`, were it added to the current model
+    double* subject_effects
+    double* subject_variances
+
+    # Per sample
+    double* exposure                   # t, given which the taxa are independent
+    double* others                     # the other taxa's concentrations, summed
+    double* weights                    # approximate Fisher information in log concentration
+    double* offset                     # the subject effects
+    double* residual                   # derivative of the log likelihood in log concentration, at `current`
+    double* trial_residual             # the same at `trial`
+    double* seen_logs                  # the terms of the last `rising`, packed
+    double* total_logs                 # the same for the samples' totals
+    double* work                       # two vectors
+
+    Point trial
+    Point base
+    Insertion leaving
+    Insertion entering
+    double* scores                     # per column
+    double* hazards                    # per column
+    double* column_work                # two vectors
+    double* subject_work               # four vectors
+
+
+cdef inline const double* design_row(const Sampler* s, Py_ssize_t column) noexcept nogil:
+    return s.design + column * s.samples
+
+
+cdef inline double prior_variance(const Sampler* s, Py_ssize_t column) noexcept nogil:
+    return s.standing_variance if column < s.standing else s.slab_variance
+
+
+cdef inline double proposal_variance(const Sampler* s, Py_ssize_t column) noexcept nogil:
+    return s.standing_variance if column < s.standing else s.proposal_slab
+
+
+cdef inline bint resize(Sampler* s, Point* point, Py_ssize_t size) noexcept nogil:
+    # Make room for `size` coefficients, whose values are then undefined.
+    cdef Py_ssize_t capacity = size + size // 4 + 2
+    cdef double* block
+    if size > point.capacity:
+        block = <double*> malloc(capacity * ((3 + capacity) * sizeof(double) + sizeof(Py_ssize_t)))
+        if block == NULL:
+            s.out_of_memory = True
+            return False
+        free(point.values)
+        point.capacity = capacity
+        point.values = block
+        point.gradient = block + capacity
+        point.step = block + 2 * capacity
+        point.factor = block + 3 * capacity
+        point.columns = <Py_ssize_t*> (block + (3 + capacity) * capacity)
+    point.size = size
+    point.factored = False
+    point.screened = False
+    return True
+
+
+cdef inline bint copy_point(Sampler* s, Point* target, const Point* source) noexcept nogil:
+    # Copy the model, its coefficients and its factor.
+    cdef Py_ssize_t k
+    if not resize(s, target, source.size):
+        return False
+    for k in range(source.size):
+        target.columns[k] = source.columns[k]
+        target.values[k] = source.values[k]
+    for k in range(source.size * source.size):
+        target.factor[k] = source.factor[k]
+    target.factored = source.factored
+    target.screened = source.screened
+    return True
+
+
+cdef inline bint read_current(Sampler* s) noexcept nogil:
+    # Rebuild the current point from the taxon's indicators and coefficients.
+    cdef Py_ssize_t column, size = 0
+    for column in range(s.columns):
+        size += column < s.standing or s.included[s.column_terms[column]] != 0
+    if not resize(s, s.current, size):
+        return False
+    size = 0
+    for column in range(s.columns):
+        if column < s.standing or s.included[s.column_terms[column]]:
+            s.current.columns[size] = column
+            s.current.values[size] = s.coefficients[column]
+            size += 1
+    return True
+
+
+cdef inline void take_trial(Sampler* s) noexcept nogil:
+    # Accept a proposal.
+    cdef Py_ssize_t k
+    for k in range(s.current.size):
+        s.coefficients[s.current.columns[k]] = 0
+    s.current[0], s.trial = s.trial, s.current[0]
+    s.residual, s.trial_residual = s.trial_residual, s.residual
+    for k in range(s.current.size):
+        s.coefficients[s.current.columns[k]] = s.current.values[k]
