@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._actions.fit import extend, fit
+from ._actions.fit_outcome import fit_outcome
 from ._actions.select import select
 from ._errors import InputError, UnsettledWarning
 from ._version import __version__
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 # Every Action named here is also a `dmsel` command.
 __all__ = [  # noqa: RUF022
     "fit",
+    "fit_outcome",
     "select",
     "extend",
     "load",

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from .base import Model
 
 COUNT_MODELS = {"dm": "dm:DirichletMultinomial"}
-OUTCOME_MODELS: dict[str, str] = {}
+OUTCOME_MODELS = {"log-ratio": "log_ratio:LogRatio", "bracod": "bracod:Bracod"}
 
 
 def model_class(name: str) -> "type[Model]":

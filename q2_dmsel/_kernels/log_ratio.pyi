@@ -1,0 +1,9 @@
+import numpy as np
+
+from .._models.base import State
+from .._models.log_ratio import Data
+
+class LogRatioKernel:
+    def __init__(self, data: Data, state: State, bit_generator: np.random.BitGenerator) -> None: ...
+    def warm_up(self, sweeps: int) -> None: ...
+    def advance(self, sweeps: int) -> None: ...

@@ -1,0 +1,114 @@
+"""What the models of an outcome share: one posterior per outcome, credible sets, and prediction from draws."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import special
+
+from .._design.study import Study
+from .base import Columns, Findings, Model, State
+from .credible_sets import credible_sets
+from .outcome_scale import OutcomeScale, outcome_scale
+
+EXPECTED_CONTRIBUTORS = 4  # about the prior mean, when the inclusion rate is learned
+
+
+@dataclass(frozen=True)
+class Regressors:
+    """A study's columns x samples, shared by its outcomes: an intercept, `adjust`, any others, and last the taxa."""
+
+    design: np.ndarray
+    scales: np.ndarray  # each taxon's row is its log abundance divided by this
+    fitted: Columns  # for each feature, what `log_abundances` needs
+
+
+class OutcomeModel(Model):
+    """A linear regression of one outcome on log abundances. Draws are in the units of `scale`."""
+
+    coefficients: ClassVar[str] = "effect"  # the draws that multiply the log abundances
+    draw_axes: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "effect": ("feature", "contrast"),
+        "baseline": ("baseline_column", "term"),  # the intercept, then the columns of `adjust`
+        "residual_sd": ("term",),  # of a new sample from a new subject
+    }
+
+    def __init__(self, study: Study, priors: Mapping[str, Any], outcome: str, regressors: Regressors) -> None:
+        super().__init__(study, priors)
+        self.terms, self.contrasts = [outcome], [study.outcome_contrast(outcome)]
+        self.contrast_terms = np.zeros(1, np.intp)
+        self.regressors = regressors
+        self.taxa, self.baseline = len(study.feature_ids), 1 + study.adjust.matrix.shape[1]
+        self.used = ~np.isnan(study.outcome_values(outcome))
+        self.transform = priors["transform"]
+
+    @classmethod
+    def for_study(cls, study: Study, priors: Mapping[str, Any]) -> Sequence["OutcomeModel"]:
+        regressors = cls.regressors_of(study, priors)
+        return [cls(study, priors, outcome, regressors) for outcome in study.outcomes]
+
+    @classmethod
+    @abstractmethod
+    def regressors_of(cls, study: Study, priors: Mapping[str, Any]) -> Regressors:
+        """Fit the transform of the table."""
+
+    @classmethod
+    @abstractmethod
+    def log_abundances(cls, abundances: np.ndarray, is_counts: bool, fitted: Columns) -> np.ndarray:
+        """Transform samples x features with the fitted values, each sample on its own."""
+
+    @classmethod
+    def scale(cls, study: Study, outcome: str, transform: str) -> OutcomeScale:
+        """Return the scale on which an outcome is modelled. Prediction calls it with the transform that was chosen."""
+        values = study.outcome_values(outcome)
+        return outcome_scale(outcome, values[~np.isnan(values)], transform, study.outcome_contrast(outcome))
+
+    @classmethod
+    def linear_predictor(cls, draws: Columns, logs: np.ndarray, adjust: np.ndarray) -> np.ndarray:
+        """Return draws x samples, from one outcome's draws with a single leading axis."""
+        baseline = draws["baseline"].astype(float)
+        return baseline[:, :1] + baseline[:, 1:] @ adjust.T + draws[cls.coefficients] @ logs.T
+
+    def findings(self, states: Sequence[State], sweeps: int, draws: Columns) -> Findings:
+        scale = self.scale(self.study, self.terms[0], self.transform)
+        draws = {name: values.reshape(-1, *values.shape[2:])[..., 0] for name, values in draws.items()}
+        probability = sum(state["evidence"][:, 0] for state in states) / np.float64(sweeps * len(states))
+        rows = self.regressors.design[-self.taxa :, self.used]
+        labels, coverage = np.full((self.taxa, 1), "", dtype=object), np.full((self.taxa, 1), np.nan)
+        for number, (members, chance) in enumerate(credible_sets(probability, draws["effect"] != 0, rows), 1):
+            labels[members], coverage[members] = f"set {number}", min(chance, 1)
+        if not scale.binary:  # the mean is then linear in the draws
+            draws = {name: values.mean(axis=0, dtype=float, keepdims=True) for name, values in draws.items()}
+        linear = self.linear_predictor(draws, rows.T * self.regressors.scales, self.study.adjust.matrix[self.used])
+        observed, fitted = np.full((2, len(self.used), 1), np.nan)
+        observed[self.used, 0] = scale.values
+        fitted[self.used, 0] = (special.ndtr(linear / draws["residual_sd"][:, None]) if scale.binary else linear).mean(0)
+        terms = {
+            "samples": np.array([self.used.sum()]),
+            "transform": np.array([scale.transform], dtype=object),
+            "unit": np.array([f"{scale.unit} per unit of natural-log abundance"], dtype=object),
+            "scale": np.array([scale.unit], dtype=object),
+        }
+        return Findings(
+            associations={"credible_set": labels, "credible_set_probability": coverage},
+            terms=terms,
+            features=dict(self.regressors.fitted),
+            samples={"observed": observed, "fitted": fitted},
+        )
+
+
+def inclusion_prior(option: float | str, taxa: int) -> tuple[float, float]:
+    """Return the fixed rate (0 if it is learned) and the b of its Beta(1, b) prior, as _ext/inclusion.pxd takes them."""
+    return 0.0 if option == "learn" else float(option), max(1.0, taxa / EXPECTED_CONTRIBUTORS)
+
+
+def baseline_rows(study: Study) -> np.ndarray:
+    return np.vstack([np.ones(len(study.sample_ids)), study.adjust.matrix.T])
+
+
+def centre_and_sd(values: np.ndarray) -> tuple[float, float]:
+    """Return the mean and the standard deviation (divisor n), without squaring values that may be huge or tiny."""
+    centre, width = values.mean(), np.ptp(values)
+    return float(centre), float(width * np.std((values - centre) / width))
