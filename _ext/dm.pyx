@@ -37,7 +37,7 @@ cdef class Kernel:
     cdef const double[::1] inclusion_prior, slab_prior  # empty when fixed
 
     cdef double[:, ::1] coefficients, subject_effects, subject_variances, evidence, score_scales
-    cdef double[::1] prior_odds, variance_scales, step_lengths, shift_scales, scalars, totals, saved
+    cdef double[::1] prior_odds, variance_scales, step_lengths, activity, shift_scales, scalars, totals, saved
     cdef double[:, :, :, ::1] moments
     cdef signed char[:, ::1] included
     cdef signed char[::1] dominant
@@ -106,6 +106,10 @@ cdef class Kernel:
     cdef void _update_taxon(self, Py_ssize_t taxon, bint warming) noexcept nogil:
         cdef Sampler* s = &self.s
         cdef Py_ssize_t i, grouping
+        # A taxon whose terms were all clearly in or out during warm-up has them looked at less often.
+        cdef bint flipping = warming or self._guessing() or uniform(s.rng) < max(0.25, 3 * self.activity[taxon])
+        if not (flipping or s.groupings or self.dominant[taxon]) and self.points[taxon].size == 1:
+            return
         self._focus(taxon)
         for i in range(s.samples):
             s.weights[i] = self.weights[taxon, i]
@@ -117,11 +121,21 @@ cdef class Kernel:
         factorise(s, s.current)
         if s.current.factored:
             differentiate(s, s.current, s.residual)
-            self._move_coefficients(taxon, warming)
+            for i in range(1 if s.current.size == 1 else 2):
+                self._move_coefficients(taxon, warming)
             swap(s)
-            add_and_delete(s)
+            if flipping:
+                self._flip_terms(taxon, warming)
         if not warming:
             self._tally(taxon)
+
+    cdef void _flip_terms(self, Py_ssize_t taxon, bint warming) noexcept nogil:
+        cdef double activity = add_and_delete(&self.s)
+        if warming:
+            self.activity[taxon] += 0.05 * (activity - self.activity[taxon])
+
+    cdef bint _guessing(self) noexcept nogil:
+        return <Py_ssize_t> self.scalars[SWEEPS] % 64 == 0
 
     cdef void _move_coefficients(self, Py_ssize_t taxon, bint warming) noexcept nogil:
         cdef double length = self.step_lengths[taxon]
@@ -229,7 +243,7 @@ cdef class Kernel:
         cdef Sampler* s = &self.s
         cdef Py_ssize_t term, contrast, k, column
         cdef double mean, variance, weight
-        cdef bint guessing = <Py_ssize_t> self.scalars[SWEEPS] % 64 == 0 and s.current.factored
+        cdef bint guessing = self._guessing() and s.current.factored
         for term in range(s.terms):
             if not (s.included[term] or guessing):
                 continue
@@ -266,6 +280,8 @@ cdef class Kernel:
         s.term_starts, s.column_terms = _indices(data.term_starts), _indices(data.column_terms)
         s.seen_starts, s.seen_samples = _indices(data.seen_starts), _indices(data.seen_samples)
         s.seen_counts = _doubles(data.seen_counts)
+        s.distinct_starts, s.distinct_ranks = _indices(data.distinct_starts), _indices(data.distinct_ranks)
+        s.distinct_counts, s.distinct_repeats = _doubles(data.distinct_counts), _doubles(data.distinct_repeats)
         s.partner_starts, s.partners = _indices(data.partner_starts), _indices(data.partners)
         s.partner_weights = _doubles(data.partner_weights)
         s.subject_starts, s.sample_subjects = _indices(data.subject_starts), _indices(data.sample_subjects)
@@ -279,7 +295,8 @@ cdef class Kernel:
         self.subject_effects, self.subject_variances = state["subject_effects"], state["subject_variances"]
         self.prior_odds, self.variance_scales = state["prior_odds"], state["variance_scales"]
         self.weights, self.dominant, self.scalars = state["weights"], state["dominant"], state["scalars"]
-        self.step_lengths, self.shift_scales = state["step_lengths"], state["shift_scales"]
+        self.step_lengths, self.activity = state["step_lengths"], state["activity"]
+        self.shift_scales = state["shift_scales"]
         self.evidence, self.moments = state["evidence"], state["moments"]
         self.s.prior_odds = &self.prior_odds[0]
         self.s.slab_variance, self.s.proposal_slab = self.scalars[SLAB_VARIANCE], self.scalars[PROPOSAL_SLAB]

@@ -21,6 +21,9 @@ cdef inline cloned evaluate(Sampler* s, Point* point) noexcept nogil:
     cdef double* derivatives = s.work + n
     cdef double intercept = point.values[0]
     cdef Py_ssize_t outside = 0
+    if point.size == 1 and s.groupings == 0:
+        _evaluate_constant(s, point)
+        return
     for i in range(n):
         concentration[i] = s.offset[i] + intercept
     for k in range(1, point.size):
@@ -39,6 +42,24 @@ cdef inline cloned evaluate(Sampler* s, Point* point) noexcept nogil:
     point.rising = total(s.seen_logs, seen)
     for k in range(seen):
         point.slope[samples[k]] = packed[k] * derivatives[k]
+
+
+cdef inline void _evaluate_constant(Sampler* s, Point* point) noexcept nogil:
+    # Most taxa have only an intercept, and then equal counts have equal likelihoods.
+    cdef Py_ssize_t i, n = s.samples, first = s.distinct_starts[s.taxon]
+    cdef Py_ssize_t distinct = s.distinct_starts[s.taxon + 1] - first
+    cdef const Py_ssize_t* ranks = s.distinct_ranks + s.taxon * n
+    cdef double* derivatives = s.work
+    if not -345 < point.values[0] < 60:
+        point.rising = -INFINITY
+        return
+    cdef double concentration = vector_exp(point.values[0])
+    for i in range(n):
+        point.concentration[i] = concentration
+    log_rising(point.concentration, s.distinct_counts + first, distinct, s.seen_logs, derivatives)
+    point.rising = dot(s.seen_logs, s.distinct_repeats + first, distinct)
+    for i in range(n):
+        point.slope[i] = concentration * derivatives[ranks[i]]
 
 
 cdef inline cloned condition(Sampler* s, Point* point, double* residual) noexcept nogil:

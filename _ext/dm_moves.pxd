@@ -46,11 +46,12 @@ cdef inline double _damping(const Point* point) noexcept nogil:
     return 1 if length < most else most / length
 
 
-cdef inline void add_and_delete(Sampler* s) noexcept nogil:
+cdef inline double add_and_delete(Sampler* s) noexcept nogil:
     # Go through the terms, and try to flip each with probability 1 - exp(-hazard), where the hazard is about twice
     # the odds in favour. One exponential variate serves a whole run of terms, so most cost a subtraction.
+    # Returns about how many flips were worth trying.
     cdef Py_ssize_t term, column
-    cdef double hazard, budget = exponential(s.rng)
+    cdef double hazard, activity = 0, budget = exponential(s.rng)
     screen(s)
     for term in range(s.terms):
         if s.included[term]:
@@ -60,11 +61,13 @@ cdef inline void add_and_delete(Sampler* s) noexcept nogil:
             for column in range(s.term_starts[term], s.term_starts[term + 1]):
                 hazard *= s.hazards[column]
             hazard = _addition_hazard(s, term, hazard)
+        activity += min(hazard, 1.0)
         budget -= hazard
         if budget < 0:
             budget = exponential(s.rng)
             if _jump(s, term, -1, hazard) if s.included[term] else _jump(s, -1, term, hazard):
                 screen(s)
+    return activity
 
 
 cdef inline void swap(Sampler* s) noexcept nogil:
@@ -146,7 +149,7 @@ cdef inline double _bayes_factor(double z, double narrowing) noexcept nogil:
 
 cdef inline double _addition_hazard(const Sampler* s, Py_ssize_t term, double bayes_factor) noexcept nogil:
     # The floors here and below keep every model within reach where the approximation is poor.
-    return 2 * s.prior_odds[term] * bayes_factor + 0.05 / s.terms
+    return 2 * s.prior_odds[term] * bayes_factor + 0.02 / s.terms
 
 
 cdef inline double _deletion_hazard(Sampler* s, const Point* point, Py_ssize_t term) noexcept nogil:
@@ -160,7 +163,7 @@ cdef inline double _deletion_hazard(Sampler* s, const Point* point, Py_ssize_t t
             solve_lower(point.factor + a * (size + 1), size - a, size, row)
             error = sqrt(dot(row, row, size - a))
             odds *= _bayes_factor((point.values[a] + point.step[a]) / error, error / sqrt(s.proposal_slab))
-    return 2 / odds + 0.03
+    return 2 / odds + 0.02
 
 
 cdef inline bint _jump(Sampler* s, Py_ssize_t leaving, Py_ssize_t entering, double hazard) noexcept nogil:

@@ -48,6 +48,10 @@ cdef struct Sampler:
     const Py_ssize_t* seen_starts      # the non-zero counts, packed by taxon
     const Py_ssize_t* seen_samples
     const double* seen_counts
+    const Py_ssize_t* distinct_starts  # each taxon's distinct counts, zero among them
+    const double* distinct_counts
+    const double* distinct_repeats
+    const Py_ssize_t* distinct_ranks   # taxa x samples: the position of each count among those
     const Py_ssize_t* partner_starts   # the swap graph
     const Py_ssize_t* partners
     const double* partner_weights

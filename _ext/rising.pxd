@@ -1,6 +1,9 @@
-# The log rising factorial lgamma(x + y) - lgamma(x) and its derivative in x, in one loop that vectorises.
+# The log rising factorial lgamma(x + y) - lgamma(x) and its derivative in x, at vector speed.
 
 from vector cimport cloned, vector_log
+
+cdef enum:
+    BLOCK = 128
 
 
 cdef inline cloned log_rising(
@@ -8,8 +11,22 @@ cdef inline cloned log_rising(
 ) noexcept nogil:
     # For 1e-150 < x < 1e32 and 0 <= y < 1e18. Both arguments move up by 8, where Stirling's series is good to 1e-13.
     # The differences are taken term by term, so nothing cancels when x is much larger than y.
+    cdef Py_ssize_t block
+    for block in range((n + BLOCK - 1) // BLOCK):
+        _log_rising_block(
+            x + BLOCK * block, y + BLOCK * block, min(n - BLOCK * block, <Py_ssize_t> BLOCK),
+            logs + BLOCK * block, derivatives + BLOCK * block,
+        )
+
+
+cdef inline void _log_rising_block(
+    const double* x, const double* y, Py_ssize_t n, double* logs, double* derivatives,
+) noexcept nogil:
+    # Several short loops, because in one long one the CPU waits on each chain of dependent operations.
+    cdef double[3 * BLOCK] arguments
+    cdef double[BLOCK] rounding, tails, slopes
     cdef Py_ssize_t i
-    cdef double low, high, over_both, over_low, over_high, step, ratio, log_ratio, over_product, product
+    cdef double low, high, over_both, over_low, over_high, step, over_product, product
     for i in range(n):
         low = x[i] + 8
         high = low + y[i]
@@ -17,18 +34,22 @@ cdef inline cloned log_rising(
         over_low = over_both * high
         over_high = over_both * low
         step = y[i] * over_low
-        ratio = 1 + step
-        log_ratio = vector_log(ratio) + (step - (ratio - 1)) * (low * over_high)  # log1p(step)
+        arguments[i] = 1 + step
+        arguments[n + i] = high
+        rounding[i] = (step - ((1 + step) - 1)) * (low * over_high)  # turns log(1 + step) into log1p(step)
+        tails[i] = _lgamma_tail(over_high) - _lgamma_tail(over_low)
+        slopes[i] = _digamma_tail(over_low) - _digamma_tail(over_high)
+    for i in range(n):
         over_product = 1 / _eight_factors(x[i])
         product = _eight_factors(x[i] + y[i])
-        logs[i] = (
-            (low - 0.5) * log_ratio + y[i] * (vector_log(high) - 1) - vector_log(product * over_product)
-            + (_lgamma_tail(over_high) - _lgamma_tail(over_low))
-        )
-        derivatives[i] = (
-            log_ratio + (_digamma_tail(over_low) - _digamma_tail(over_high))
-            + (_eight_factors_slope(x[i]) * over_product - _eight_factors_slope(x[i] + y[i]) / product)
-        )
+        arguments[2 * n + i] = product * over_product
+        slopes[i] += _eight_factors_slope(x[i]) * over_product - _eight_factors_slope(x[i] + y[i]) / product
+    for i in range(3 * n):
+        arguments[i] = vector_log(arguments[i])
+    for i in range(n):
+        step = arguments[i] + rounding[i]
+        logs[i] = (x[i] + 7.5) * step + y[i] * (arguments[n + i] - 1) - arguments[2 * n + i] + tails[i]
+        derivatives[i] = step + slopes[i]
 
 
 cdef inline double _eight_factors(double x) noexcept nogil:

@@ -27,6 +27,10 @@ class KernelData(NamedTuple):
     seen_starts: np.ndarray
     seen_samples: np.ndarray
     seen_counts: np.ndarray
+    distinct_starts: np.ndarray
+    distinct_counts: np.ndarray
+    distinct_repeats: np.ndarray
+    distinct_ranks: np.ndarray
     partner_starts: np.ndarray
     partners: np.ndarray
     partner_weights: np.ndarray
@@ -66,6 +70,7 @@ class DirichletMultinomial(Model):
             standing + selectable.term_starts,
             column_terms,
             *_packed(seen),
+            *_distinct(study.counts),
             *_packed(partners),
             *_subject_layout(study.subjects, design, column_terms),
             selectable.contrast_starts,
@@ -98,6 +103,7 @@ class DirichletMultinomial(Model):
             "weights": np.zeros((taxa, samples), np.float32),
             "dominant": np.zeros(taxa, np.int8),
             "step_lengths": np.ones(taxa),
+            "activity": np.ones(taxa),
             "shift_scales": np.full(data.term_starts[0], 0.2),
         }
 
@@ -129,6 +135,11 @@ class DirichletMultinomial(Model):
 
 def _packed(matrix: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return matrix.indptr.astype(np.intp), matrix.indices.astype(np.intp), matrix.data
+
+
+def _distinct(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    values, ranks, repeats = zip(*(np.unique(taxon, return_inverse=True, return_counts=True) for taxon in counts.T))
+    return np.cumsum([0, *map(len, values)]), np.concatenate(values), np.concatenate(repeats) * 1.0, np.array(ranks)
 
 
 def _partners(design: Design) -> sparse.csr_matrix:

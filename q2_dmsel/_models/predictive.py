@@ -6,7 +6,7 @@ import numpy as np
 
 from .base import Columns, State
 
-MOST_REPLICATES, LEAST_REPLICATES = 40, 8
+MOST_REPLICATES, LEAST_REPLICATES = 20, 8
 _CELL_BUDGET = 4_000_000  # simulated cells, past which a large table gets fewer replicates
 
 
@@ -23,7 +23,7 @@ def predictive_check(
     depth = float(np.median(counts.sum(axis=1)))
     simulated = np.array([_statistics(replicate(states[k % len(states)], rng), depth) for k in range(number)])
     means, margins = simulated.mean(axis=0), 2 * simulated.std(axis=0, ddof=1)
-    columns = {}
+    columns: Columns = {}
     for name, most, seen, mean, margin in zip(
         ("zeros", "spread"), (1, np.inf), _statistics(counts, depth), means, margins
     ):
