@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._errors import InputError, listing
+from .._io.cells import respelling
 from .._io.ledger import Ledger
 from .._io.metadata import Metadata, read_metadata
 from .._io.table import Table
-from .._io.tables import read_table
+from .._io.tables import finish_table, load_table
 from .._options import MetadataSource, Preparation, TableSource
 from .ranks import with_taxonomy
 from .request import Request, resolve
@@ -37,9 +38,8 @@ def align(
     outcome: Sequence[str] | None = None,
 ) -> Aligned:
     """Do the part of preparing a study that is the same for every subset of its samples."""
-    sheet = read_metadata(metadata)
+    features, sheet = read_together(table, metadata)
     request = resolve(sheet.columns, preparation, formula, outcome)
-    features = read_table(table, sheet.ids)
     if formula is not None:
         features.require_counts()
     ledger = sheet.ledger + features.ledger
@@ -49,38 +49,27 @@ def align(
     return Aligned(features, variables, _without_constants(request, variables, ledger), preparation, ledger, groups)
 
 
+def read_together(table: TableSource, metadata: MetadataSource) -> tuple[Table, Metadata]:
+    """Read both, letting shared IDs tell which axis of the table, and which column of the metadata, names samples."""
+    loaded = load_table(table)
+    sheet = read_metadata(metadata, [loaded.sample_ids, loaded.feature_ids])
+    return finish_table(loaded, sheet.ids), sheet
+
+
 def join(table: Table, metadata: Metadata, ledger: Ledger, *, drop_unmatched: bool) -> tuple[Table, Metadata]:
     """Return both with the same samples, sorted by ID."""
     known = set(metadata.ids)
     unmatched = sorted(name for name in table.sample_ids if name not in known)
-    if len(unmatched) == len(table.sample_ids):
-        raise InputError(
-            f"No sample ID of the table ({listing(table.sample_ids, 3)}) is in the metadata "
-            f"({listing(metadata.ids, 3)}).{_respelling(unmatched, metadata.ids)}"
-        )
     if unmatched and not drop_unmatched:
         unused = sorted(known - set(table.sample_ids))
         raise InputError(
             f"The metadata lacks {len(unmatched):,} of the table's {len(table.sample_ids):,} samples: "
-            f"{listing(unmatched, 20)}.{_respelling(unmatched, unused)} Add them, or leave them out with "
+            f"{listing(unmatched, 20)}.{respelling(unmatched, unused)} Add them, or leave them out with "
             "--drop-unmatched (drop_unmatched=True in Python)."
         )
     ledger.drop("sample", unmatched, "not in the metadata")
     table = table.sorted(known)
     return table, metadata.take(table.sample_ids)
-
-
-def _respelling(unmatched: Sequence[str], candidates: Sequence[str]) -> str:
-    """Point to an ID that R or a spreadsheet has rewritten: 007 as 7, 1-a as X1.a."""
-
-    def skeleton(name: str) -> str:
-        return "".join(filter(str.isalnum, name.casefold().removesuffix(".0"))).lstrip("x").strip("0")
-
-    by_skeleton = {skeleton(name): name for name in candidates}
-    for name in unmatched:
-        if skeleton(name) in by_skeleton:
-            return f" IDs are compared as text, so {name!r} is not {by_skeleton[skeleton(name)]!r}; make them the same."
-    return ""
 
 
 def _read_variables(metadata: Metadata, request: Request, ledger: Ledger) -> dict[str, Variable]:
@@ -118,7 +107,9 @@ def _without_constants(request: Request, variables: dict[str, Variable], ledger:
 
 def usable_rows(variables: dict[str, Variable], columns: Sequence[str], table: Table, ledger: Ledger) -> np.ndarray:
     """Mark the samples that have a value in every one of these columns, and list the others."""
-    missing = np.array([variables[name].missing for name in columns], dtype=bool).reshape(-1, len(table.sample_ids))
+    missing = np.array([variables[name].missing for name in columns], dtype=bool).reshape(
+        len(columns), len(table.sample_ids)
+    )
     for row in np.flatnonzero(missing.any(axis=0)):
         names = [columns[index] for index in np.flatnonzero(missing[:, row])]
         ledger.drop("sample", [table.sample_ids[row]], f"no value for {listing(names, 3)}")

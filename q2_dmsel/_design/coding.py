@@ -92,9 +92,10 @@ def _describe(factor: Factor, variable: Variable) -> Recipe:
         levels = variable.levels()
         reference = variable.reference if variable.reference in levels else levels[0]
         return {"columns": [factor.column], "kind": "category", "unit": "", "levels": levels, "reference": reference}
-    unit = "day" if variable.kind == "days" and not factor.transforms else "unit"
+    dates = variable.kind == "days"
+    unit = f"per {'day' if dates and not factor.transforms else 'unit'} of {factor.name}"
     steps = [{"name": name} for name in factor.transforms]
-    return {"columns": [factor.column], "kind": "numeric", "unit": f"per {unit} of {factor.name}", "transforms": steps}
+    return {"columns": [factor.column], "kind": "numeric", "unit": unit, "transforms": steps, "dates": dates}
 
 
 def _raw_columns(recipe: Recipe, values: np.ndarray, sample_ids: Sequence[str]) -> np.ndarray:
@@ -135,7 +136,7 @@ def _orthonormal_contrasts(levels: int) -> np.ndarray:
 
 
 def _row_products(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return (left[:, :, None] * right[:, None, :]).reshape(len(left), -1)
+    return (left[:, :, None] * right[:, None, :]).reshape(len(left), left.shape[1] * right.shape[1])
 
 
 def _standardise(raw: np.ndarray, recipe: Recipe) -> np.ndarray:

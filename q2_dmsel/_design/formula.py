@@ -129,7 +129,7 @@ def _unreadable(text: str, at: int, columns: Collection[str]) -> InputError:
         )
     match = _UNKNOWN_NAME.match(text, at)
     name = match[0] if match else text[at:]
-    hints = [hint for sign, hint in _HINTS.items() if sign in name or name == "1" and sign in text[at:]]
+    hints = [hint for sign, hint in _HINTS.items() if sign in name or (name == "1" and sign in text[at:])]
     return InputError(" ".join([str(unknown("metadata column", name, columns)), *hints]))
 
 

@@ -23,7 +23,7 @@ def with_taxonomy(
     """Label the features, and with `level` sum them. Also return the features that each sum is made of."""
     rank_names = table.rank_names
     if taxonomy is not None:
-        known = read_taxonomy(taxonomy)
+        known = read_taxonomy(taxonomy, table.feature_ids)
         rank_names = known.attrs.get("ranks", [])
         table = replace(table, lineages=_look_up(table.feature_ids, known.to_dict(), ledger))
     elif not any(table.lineages):

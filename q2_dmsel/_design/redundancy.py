@@ -8,7 +8,6 @@ from .._errors import InputError, listing
 from .._io.ledger import Ledger
 from .coding import CodedTerm
 
-
 # A direction whose root mean square is below this, on the standardised scale, is rounding error.
 TOLERANCE = 1e-6
 SPARE_SAMPLES = 2  # beyond the intercept and the adjustment

@@ -8,19 +8,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._errors import InputError, listing, unknown
+from .._io.cells import MISSING, as_text
 from .._io.ledger import Ledger
-from .._io.metadata import Column, as_text
+from .._io.metadata import Column
 from .._io.numbers import Readings, parse_number
 from .dates import days_since_1970, looks_like_date
 
 MAX_LEVELS = 2_000
 
-# With the INSDC vocabulary, and what R, pandas, SQL and Excel write.
-_MISSING = re.compile(
-    r"|na|n/a|n\.a\.|nan|nat|<na>|null|#n/a|missing(?::.*)?|not[ _](?:applicable|collected|provided|available|recorded)"
-    r"|restricted[ _]access",
-    re.IGNORECASE,
-)
 # These can be real levels of a category, but no real number.
 _NO_NUMBER = re.compile(r"[-–—.?]+|unknown|unspecified|no[ _]data|not[ _](?:measured|determined)", re.IGNORECASE)
 _NUMBER_WITH_UNIT = re.compile(r"[<>~$€£]?\s*[+-]?[0-9][0-9.,]*\s*(\D*)")
@@ -62,9 +57,9 @@ def read_variable(
     reading = reading or ("category" if reference is not None else column.declared)
     if column.cells.dtype != object and reading in ("", "number"):
         return Variable("number", _finite(column.cells, column.name, sample_ids))
-    literal = column.literal or reference is not None and bool(_MISSING.fullmatch(reference))
+    literal = column.literal or (reference is not None and bool(MISSING.fullmatch(reference)))
     cells = [as_text(cell) for cell in column.cells]
-    absent = {cell for cell in set(cells) if (not cell if literal else _MISSING.fullmatch(cell))}
+    absent = {cell for cell in set(cells) if (not cell if literal else MISSING.fullmatch(cell))}
     cells = ["" if cell in absent else cell for cell in cells]
     if reading == "days":
         return Variable("days", days_since_1970(cells, column.name, sample_ids))

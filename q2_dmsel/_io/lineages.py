@@ -1,7 +1,7 @@
 """Lineages in one form, whichever tool wrote them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 RANK_LETTERS = {
     "domain": "d",
@@ -19,12 +19,16 @@ _CONFIDENCE = re.compile(r"\(\d+(?:\.\d+)?\)$")  # mothur's Bacteroides(100)
 _PREFIXED = re.compile(r"[a-z]{1,2}__")
 
 
-def is_lineage_header(name: str) -> bool:
-    return bool(_LINEAGE_HEADER.fullmatch(name))
+def lineage_columns(headers: Sequence[str]) -> tuple[list[int], list[str]]:
+    """Find the column of lineages, or else the columns of ranks from the highest down, with those ranks' names."""
+    whole = [place for place, header in enumerate(headers) if _LINEAGE_HEADER.fullmatch(header)]
+    found = {header.casefold(): place for place, header in enumerate(headers)}
+    ranks = [rank for main in RANK_LETTERS for rank in (f"super{main}", main, f"sub{main}") if rank in found]
+    return (whole[:1], []) if whole and len(ranks) < 2 else ([found[rank] for rank in ranks], ranks)
 
 
-def is_rank_header(name: str) -> bool:
-    return re.sub(r"^(?:super|sub)", "", name.casefold()) in RANK_LETTERS
+def looks_like_lineage(cell: str) -> bool:
+    return ";" in cell or bool(_PREFIXED.match(cell)) or cell == "Unassigned"
 
 
 def clean_lineage(lineage: str | Iterable[str]) -> str:

@@ -26,6 +26,10 @@ def parse_number(cell: str, decimal: str = ".") -> float | None:
     return float(cell) if _PLAIN.fullmatch(cell) else None
 
 
+def is_number(cell: str) -> bool:
+    return parse_number(cell) is not None or parse_number(cell, ",") is not None
+
+
 @dataclass(frozen=True)
 class Readings:
     """The distinct cells that are numbers with a decimal point, and those that are with a decimal comma."""

@@ -9,16 +9,24 @@ import numpy as np
 from .._errors import InputError
 from .ledger import Ledger
 
+MAX_NON_ZEROS = 200_000_000
+
+
+def too_many_values() -> InputError:
+    return InputError(f"The table has more than {MAX_NON_ZEROS:,} non-zero cells, which is the limit. Filter it first.")
+
 
 @dataclass(frozen=True)
 class Table:
-    """Finite, non-negative values with unique IDs."""
+    """Values with their IDs. Once `read_table` returns it, IDs are unique and values finite and not negative."""
 
     values: Any  # samples x features, float64: an array, or a SciPy CSR matrix without stored zeros
     sample_ids: list[str]
     feature_ids: list[str]
     lineages: list[str]  # "" where unknown
     fraction: str = ""  # describes a cell that is no whole number, if there is one
+    oriented: bool = True  # whether the source says which axis holds the samples
+    text_columns: list[str] = field(default_factory=list)  # columns of a file that held no values
     rank_names: list[str] = field(default_factory=list)  # if the lineages came in a column per rank
     ledger: Ledger = field(default_factory=Ledger)
 
@@ -46,6 +54,11 @@ class Table:
 
     def dense(self) -> np.ndarray:
         return self.values.toarray() if self.is_sparse else np.array(self.values, order="C")
+
+    def transposed(self) -> "Table":
+        values = self.values.T.tocsr() if self.is_sparse else self.values.T
+        lineages = [""] * len(self.sample_ids)
+        return replace(self, values=values, sample_ids=self.feature_ids, feature_ids=self.sample_ids, lineages=lineages)
 
     def take(
         self, samples: Sequence[int] | np.ndarray | None = None, features: Sequence[int] | np.ndarray | None = None
