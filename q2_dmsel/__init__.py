@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ._actions.fit import extend, fit
 from ._actions.fit_outcome import fit_outcome
 from ._actions.select import select
+from ._actions.summarize import summarize
 from ._errors import InputError, UnsettledWarning
 from ._version import __version__
 
@@ -17,6 +18,7 @@ __all__ = [  # noqa: RUF022
     "fit",
     "fit_outcome",
     "select",
+    "summarize",
     "extend",
     "load",
     "Posterior",

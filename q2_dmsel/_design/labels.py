@@ -27,6 +27,11 @@ def taxon_labels(feature_ids: Sequence[str], lineages: Sequence[str]) -> list[st
             labels[index] = options[index].pop(0)
 
 
+def rank_names(lineage: str) -> list[str]:
+    """Return a lineage's names without their prefixes, with "" for a rank that says nothing."""
+    return ["" if _VAGUE.match(name := _PREFIX.sub("", rank)) else name for rank in lineage.split("; ")]
+
+
 def _candidates(feature_id: str, lineage: str) -> list[str]:
     """List ever longer labels. The last is the ID, which is unique."""
     names = [_PREFIX.sub("", rank) for rank in lineage.split("; ")]

@@ -1,0 +1,1 @@
+"""From a posterior to figures and one offline HTML page."""

@@ -1,0 +1,149 @@
+"""Figures of the probabilities of all the associations, selected or not."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from .. import phrases
+from ..digest import Digest
+from ..sheet import (
+    FAINT,
+    HIGHER,
+    INK,
+    LOWER,
+    PAPER,
+    ROW,
+    WIDTH,
+    Plot,
+    Sheet,
+    distinct_points,
+    dots,
+    guide,
+    room_for,
+    styled,
+)
+
+_MOST_STEMS = 700  # about one for each pixel
+_MOST_NAMED_TERMS = 45
+_NAMES_PER_SIDE = 8
+
+
+@styled
+def probabilities(digest: Digest) -> Plot:
+    pairs, features, terms = digest.pairs, len(digest.study.feature_ids), digest.terms.index
+    x = terms.get_indexer(pairs["term"]) + (digest.lineup.positions[pairs["feature"]] + 0.5) / features
+    left, width, height = 0.68, WIDTH - 0.83, 2.1
+    step = width / len(terms)
+    named = _spaced_terms(digest, gap=0.13 / step)
+    upright = room_for(terms[named].tolist(), 1.5) > step - 0.05
+    sheet = Sheet(0.3 + height + (0.2 + room_for(terms[named].tolist(), 1.5) if upright else 0.32))
+    axes = sheet.panel(left, 0.3, width, height)
+    axes.set(xlim=(0, len(terms)), ylim=(0, 1.04), xticks=[])
+    if len(terms) <= 200:
+        bands = [(term, 1) for term in range(1, len(terms), 2)]
+        axes.broken_barh(bands, (0, 1.04), color=PAPER, linewidth=0, zorder=0)
+    # Pairs come in order of probability, so the first in a bin is its tallest.
+    tallest = np.unique((x / len(terms) * _MOST_STEMS).astype(int), return_index=True)[1]
+    heights = pairs["probability"].to_numpy()[tallest]
+    ends = np.c_[np.zeros(len(tallest)), heights, np.full(len(tallest), np.nan)]
+    axes.plot(np.repeat(x[tallest], 3), ends.ravel(), color=FAINT, linewidth=0.7, solid_capstyle="butt")
+    _mark_selected(digest, sheet, axes, x, pairs, left)
+    sheet.name_axes(axes, y="Probability")
+    for term in named:
+        centre, top = left + (term + 0.5) * step, 0.3 + height
+        if upright:
+            sheet.write(centre, top + 0.06, terms[term], 1.5, "right", rotation=90, size=7)
+        else:
+            sheet.write(centre, top + 0.14, terms[term], step, "center")
+    caption = (
+        f"The posterior probability of each of the {len(pairs):,} possible associations, {digest.noun} by "
+        f"{digest.noun}{f', with the taxa in the order of the {digest.lineup.source}' * bool(digest.lineup.source)}."
+        + _cut_note(digest)
+        + f" Only the {digest.noun}s with the most probable associations are named." * (len(named) < len(terms))
+    )
+    return Plot(sheet, "Probability of every association", caption)
+
+
+@styled
+def probability_against_effect(digest: Digest) -> Plot:
+    pairs = digest.pairs
+    x = pairs["effect"].to_numpy() * digest.scales(pairs)[0]
+    label, unit = phrases.effect_axis(digest, pairs)
+    sheet, left, width, top, height = Sheet(3.5), 2.35, WIDTH - 4.3, 0.3, 2.7
+    axes = sheet.panel(left, top, width, height)
+    others = ~pairs["selected"].to_numpy()
+    dots(axes, *distinct_points(x[others], pairs["probability"].to_numpy()[others]), FAINT, 3)
+    _mark_selected(digest, sheet, axes, x, pairs, left)
+    guide(axes.axvline, 0)
+    reach = 1.08 * np.nanmax(np.abs(x), initial=0) or 1
+    axes.set(xlim=(-reach, reach), ylim=(-0.02, 1.04))
+    sheet.name_axes(axes, x=label)
+    sheet.write(left - 0.45, top + height - 0.45, "Probability", ha="center", rotation=90)
+
+    leading = digest.leading(2 * _NAMES_PER_SIDE)
+    leading = leading.assign(x=pd.Series(x, pairs.index)).dropna(subset="x")
+    for sign, edge, align in ((-1, left - 0.35, "right"), (1, left + width + 0.1, "left")):
+        side = leading[(leading["x"] < 0) == (sign < 0)].head(_NAMES_PER_SIDE)
+        side = side.take(np.lexsort((-side["x"].abs(), -side["probability"].round(2))))
+        for rank, row in enumerate(side.itertuples()):
+            y = top + 0.1 + 1.3 * ROW * rank
+            name = phrases.taxon_name(row) + f" · {row.term}" * (len(digest.terms) > 1)
+            sheet.write(edge + 0.04 * sign, y, name, 1.8, align, size=7)
+            end = ((edge - left) / width * 2 - 1) * reach, 1.04 - (y - top) / height * 1.06
+            axes.plot([row.x, end[0]], [row.probability, end[1]], color=FAINT, linewidth=0.4, clip_on=False, zorder=1)
+    caption = (
+        f"Each point is one taxon and {digest.noun}. The effect is the posterior mean given an association, so it "
+        f"means little where the probability is low. {unit}{_cut_note(digest)}{phrases.unsettled_note(leading)}"
+    )
+    return Plot(sheet, "Probability against effect", caption)
+
+
+@styled
+def discoveries(digest: Digest) -> Plot:
+    pairs, cut, found = digest.pairs, digest.cut, len(digest.discoveries)
+    by_rate = cut.threshold is None
+    rate = cut.fdr if by_rate else digest.discoveries["q_value"].to_numpy().max(initial=0)
+    eligible = pairs["probability"] >= (0.5 if cut.threshold is None else min(0.5, cut.threshold))
+    reach = min(1, max(0.3, 1.2 * rate))
+    levels = np.union1d(np.linspace(0, reach, 301), [rate])
+    counts = np.searchsorted(np.sort(pairs.loc[eligible, "q_value"]), levels + 1e-12)
+    sheet = Sheet(2.6, 5.0)
+    axes = sheet.panel(0.68, 0.15, 4.1, 1.95)
+    axes.plot(levels, counts, drawstyle="steps-post", color=LOWER, linewidth=1.5, clip_on=False)
+    guide(axes.axvline, rate)
+    dots(axes, [rate], [found], INK, 6, clip_on=False)
+    axes.set(xlim=(0, reach), ylim=(0, max(4, 1.08 * counts[-1])))
+    axes.locator_params(axis="y", integer=True)
+    sheet.name_axes(axes, "False discovery rate", "Associations selected")
+    caption = (
+        "How many associations would be selected at each false discovery rate. The point is this report's cut, "
+        f"with {found:,}." + " The curve is flat once every probability of 0.5 or more is taken." * by_rate
+    )
+    return Plot(sheet, "Discoveries against the false discovery rate", caption)
+
+
+def _mark_selected(digest: Digest, sheet: Sheet, axes: Axes, x: np.ndarray, pairs: pd.DataFrame, left: float) -> None:
+    if digest.discoveries.empty:
+        return
+    guide(axes.axhline, digest.discoveries["probability"].min())
+    entries = []
+    for name, sign, color, marker in zip(phrases.directions(digest), (1, -1), (HIGHER, LOWER), "^v"):
+        own = (pairs["selected"] & (pairs["direction"] == sign)).to_numpy()
+        dots(axes, *distinct_points(x[own], pairs["probability"].to_numpy()[own]), color, 4.5, marker=marker)
+        entries.append((f"selected, {name}", {"color": color, "marker": marker}))
+    sheet.key(left, 0.13, entries)
+
+
+def _cut_note(digest: Digest) -> str:
+    if digest.discoveries.empty:
+        return " Nothing was selected."
+    return f" The horizontal dashed line is the lowest selected probability, {digest.discoveries['probability'].min():.2f}."
+
+
+def _spaced_terms(digest: Digest, gap: float) -> list[int]:
+    """Choose the terms to name, the most probable first, so that no two names are closer than `gap` terms."""
+    named: list[int] = []
+    for term in digest.terms.index.get_indexer(digest.pairs["term"].unique()):
+        if len(named) < _MOST_NAMED_TERMS and all(abs(term - other) >= gap for other in named):
+            named.append(term)
+    return named
