@@ -7,7 +7,9 @@ import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-CHECKED = os.environ.get("DMSEL_CHECKED") == "1"  # bounds checks, for `make sanitize`
+CHECKED = os.environ.get("DMSEL_CHECKED") == "1"  # bounds checks and sanitizers, for `make sanitize`
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"] if CHECKED else []
+OPTIMIZATION = ["-O1", "-g1", "-fno-omit-frame-pointer", "-fno-wrapv"] if CHECKED else ["-O3", "-g0"]
 NUMPY_RANDOM = Path(numpy.__file__).parent / "random" / "lib"
 
 extensions = [
@@ -18,7 +20,8 @@ extensions = [
         library_dirs=[str(NUMPY_RANDOM), str(Path(numpy.get_include()).parent / "lib")],
         libraries=["npyrandom", "npymath", "m"],
         # Without -fno-trapping-math the AVX2 clones stay scalar. -ffast-math would make exp wrong.
-        extra_compile_args=["-O3", "-fno-trapping-math", "-fno-math-errno", "-g1" if CHECKED else "-g0"],
+        extra_compile_args=[*OPTIMIZATION, "-fno-trapping-math", "-fno-math-errno", *SANITIZERS],
+        extra_link_args=SANITIZERS,
     )
     for source in sorted(Path("_ext").glob("*.pyx"))
 ]
