@@ -8,8 +8,10 @@ from . import phrases
 from .blocks import Item, Items, Section, Text
 from .digest import Digest
 from .figures.checks import misfits
+from .figures.intervals import set_members
 
 MOST_FINDINGS = 5
+LEAST_SHIFT = 0.9  # the probability from which a shift of the community is mentioned
 # A model that fits leaves 5 to 10% of taxa outside its range, as few tables are drawn from it.
 MOST_MISFITS, LEAST_MISFITS = 0.25, 4
 
@@ -24,11 +26,11 @@ def answer(digest: Digest) -> Section:
     leading = digest.leading(MOST_FINDINGS)
     title = "The clearest associations" if len(digest.discoveries) else "The nearest candidates, none of them selected"
     blocks = [
-        Text(_what_was_found(digest), "lead"),
+        Text(phrases.sentences(_what_was_found(digest), _shared_signals(digest), _community_shifts(digest)), "lead"),
         Text(wording.agreement(posterior), "plain" if posterior.converged else "warning", "Sampling"),
         _model_fit(digest),
         Text(wording.caution(posterior), "warning", "Caution"),
-        Text(" ".join([wording.kept(posterior), *_what_was_dropped(digest)]), label="Data"),
+        Text(f"{wording.kept(posterior)} {_what_was_dropped(digest)}", label="Data"),
     ]
     findings = Items([Item(*phrases.finding(digest, row)) for row in leading.itertuples()], title)
     return Section("Summary", [*(block for block in blocks if block.text), findings])
@@ -50,39 +52,49 @@ def _what_was_found(digest: Digest) -> str:
     false = (1 - found["probability"]).sum()
     expected = f"about {false:,.0f} of them to be false" if false >= 1 else "less than one false discovery"
     unsettled = digest.rows[digest.rows["selected"] & ~digest.rows["settled"]].drop_duplicates(["feature", "term"])
-    return (
+    return phrases.sentences(
         f"Of {possible:,} possible associations, {len(found):,} {'was' if len(found) == 1 else 'were'} selected, "
-        f"linking {taxa:,} {'taxon' if taxa == 1 else 'taxa'} to {terms}. The model expects {expected}."
-        + f" Sampling left {len(unsettled):,} of them unsettled, marked †." * (not unsettled.empty)
-        + _shared_signals(digest)
+        f"linking {taxa:,} {'taxon' if taxa == 1 else 'taxa'} to {terms}. The model expects {expected}.",
+        (f"Sampling left {len(unsettled):,} of them unsettled, marked with a dagger (†).", len(unsettled)),
     )
 
 
 def _shared_signals(digest: Digest) -> str:
-    rows = digest.rows
-    if "credible_set" not in rows:
+    if "credible_set" not in digest.rows:
         return ""
-    hidden = int((~rows[rows["credible_set"] != ""].groupby(["column", "credible_set"])["selected"].any()).sum())
-    return f" Credible sets show {counted(hidden, 'signal')} that no one taxon can be selected for." * bool(hidden)
+    hidden = (~set_members(digest).groupby("set")["selected"].any()).sum()
+    if not hidden:
+        return ""
+    sets = f"{counted(hidden, 'credible set')} of correlated taxa"
+    return f"There is very probably a contributor in {'each of ' if hidden > 1 else ''}{sets}, with no member selected."
+
+
+def _community_shifts(digest: Digest) -> str:
+    if "community_probability" not in digest.terms:
+        return ""
+    chances = digest.terms["community_probability"].sort_values(ascending=False, kind="stable")
+    shifts = [f"{term} (probability {phrases.probability(p)})" for term, p in chances.items() if p >= LEAST_SHIFT]
+    return f"The community as a whole shifts with {phrases.joined(shifts, 4)}." if shifts else ""
 
 
 def _model_fit(digest: Digest) -> Text:
     outside = misfits(digest)
     if not outside:
         return Text("")
-    shares = phrases.joined([f"the {name} of {bad.mean():.0%}" for name, bad in outside.items()])
-    evidence = f"Tables drawn from it miss {shares} of the taxa, where a model that fits misses 5 to 10%."
+    shares = phrases.joined([f"{bad.mean():.0%} of taxa in their {name}" for name, bad in outside.items()])
+    evidence = f"Tables drawn from the fit differ from the real one for {shares}; up to 10% is expected."
     if any(bad.mean() > MOST_MISFITS and np.sum(bad) >= LEAST_MISFITS for bad in outside.values()):
         verdict = f"The model does not fit this table. {evidence} Its probabilities may be too high or too low."
         return Text(verdict, "warning", "Model fit")
     return Text(f"The predictive check shows no serious misfit. {evidence}", label="Model fit")
 
 
-def _what_was_dropped(digest: Digest) -> list[str]:
+def _what_was_dropped(digest: Digest) -> str:
     study = digest.study
     kinds = [counted(count, kind) for kind, count in study.dropped["kind"].value_counts(sort=False).items()]
-    return [
-        f"Dropped {phrases.joined(kinds)}; the section Data says which and why." if kinds else "Nothing was dropped.",
-        f"It also has {counted(len(study.notes), 'note')} on the input." * bool(study.notes and kinds),
-        f"The section Data has {counted(len(study.notes), 'note')} on the input." * bool(study.notes and not kinds),
-    ]
+    details = ["the names and reasons"] * bool(kinds)
+    details += [f"{counted(len(study.notes), 'note')} on the input"] * bool(study.notes)
+    return phrases.sentences(
+        f"Dropped {phrases.joined(kinds)}." if kinds else "Nothing was dropped.",
+        (f"The section Data has {', and '.join(details)}.", details),
+    )

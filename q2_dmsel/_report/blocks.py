@@ -13,7 +13,7 @@ from markupsafe import Markup
 from .._io.exports import to_tsv
 from .sheet import Plot
 
-MOST_CELLS = 250_000  # of one table: about a megabyte in the page
+MOST_CELLS = 400_000  # of one table, which bounds the time to write it and to read it
 Style = Literal["text", "count", "number", "probability", "percent", "flag"]  # report.js formats each
 
 
@@ -69,13 +69,17 @@ class Table:
     caption: str
     columns: Sequence[Column]
     packed: str  # gzip in base64
+    page_rows: int
     filter: Mapping[str, str] = field(default_factory=dict)  # the label of a checkbox, and the flag it asks for
+
+
+Block = Text | Items | Picture | Table
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[Text | Items | Picture | Table]
+    blocks: Sequence[Block]
 
     @property
     def anchor(self) -> str:
@@ -97,8 +101,9 @@ def table(
     rows: pd.DataFrame,
     columns: Sequence[Column],
     *,
-    kilobytes: int = 200,
     rest: str,
+    kilobytes: int = 120,
+    page_rows: int = 10,
     filter: Mapping[str, str] | None = None,
 ) -> Table:
     """Pack as many of the first rows as fit in `kilobytes`. `rest` says where the whole table can be had."""
@@ -107,14 +112,19 @@ def table(
         kept = int(0.95 * kept * 1000 * kilobytes / len(packed))
     if kept < len(rows):
         caption += f" To stay small, this page and its download hold the first {kept:,} of {len(rows):,} rows; {rest}."
-    return Table(name, title, caption, [column for column in columns if column.name in rows], packed, filter or {})
+    filled = [column for column in columns if column.name in rows and (rows[column.name].head(kept) != "").any()]
+    return Table(name, title, caption, filled, packed, page_rows, filter or {})
 
 
 def plain_columns(rows: pd.DataFrame, labels: Mapping[str, str] | None = None) -> list[Column]:
     """Show every column, in the style of its type."""
     styles: dict[str, Style] = {"b": "flag", "i": "count", "u": "count", "f": "number"}
     return [
-        Column(name, (labels or {}).get(name, name.replace("_", " ").capitalize()), styles.get(dtype.kind, "text"))
+        Column(
+            name,
+            (labels or {}).get(name, name.replace("_", " ").capitalize()),
+            "probability" if name.endswith("probability") else styles.get(dtype.kind, "text"),
+        )
         for name, dtype in rows.dtypes.items()
     ]
 

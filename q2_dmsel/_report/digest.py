@@ -12,6 +12,7 @@ from .._results.selection import select_associations
 from .lineup import by_taxonomy, by_tree
 
 NEAREST_CANDIDATES = 10
+_MOST_QUOTAS = 6
 
 
 class Digest:
@@ -49,6 +50,10 @@ class Digest:
             return f"at a false discovery rate of {self.cut.fdr:g}"
         return f"with a probability of at least {self.cut.threshold:g}"
 
+    @property
+    def expected_fdr(self) -> float:
+        return float(self.discoveries["q_value"].to_numpy().max(initial=0))
+
     @cached_property
     def mean_abundance(self) -> np.ndarray:
         return (1 / self.study.depths) @ self.study.counts / len(self.study.depths)
@@ -67,11 +72,16 @@ class Digest:
         return ["low", "high"] if halved else self.study.outcome_levels.get(name, [])
 
     def leading(self, most: int) -> pd.DataFrame:
-        """Return the best discoveries, with the terms taking turns; or, if there is none, the nearest candidates."""
-        if self.discoveries.empty:
+        """Return the clearest discoveries or, if there is none, the nearest candidates.
+
+        Each term has a quota, so that one with hundreds of discoveries leaves room for the others.
+        """
+        found = self.discoveries
+        if found.empty:
             return self.pairs.head(min(most, NEAREST_CANDIDATES))
-        turns = self.discoveries.groupby("term", sort=False).cumcount()
-        return self.discoveries.take(np.sort(np.argsort(turns.to_numpy(), kind="stable")[:most]))
+        quota = max(1, most // min(found["term"].nunique(), _MOST_QUOTAS))
+        rounds = found.groupby("term", sort=False).cumcount().to_numpy() // quota
+        return found.take(np.sort(np.argsort(rounds, kind="stable")[:most]))
 
     def describe_leading(self, shown: int) -> str:
         """Say what `leading` gave."""
@@ -80,8 +90,8 @@ class Digest:
             return "Nothing was selected; these are the nearest candidates."
         if shown == found:
             return "Every selected association is shown."
-        turns = f", with the {self.noun}s taking turns" * (self.discoveries["term"].nunique() > 1)
-        return f"The clearest {shown} of the {found:,} selected associations are shown{turns}."
+        shared = f", shared among the {self.noun}s" if self.discoveries["term"].nunique() > 1 else ""
+        return f"Of the {found:,} selected associations, {shown} of the clearest are shown{shared}."
 
     def scales(self, rows: pd.DataFrame) -> tuple[np.ndarray, bool]:
         """Return what puts these rows' effects on one axis, and whether that takes them out of their own units."""

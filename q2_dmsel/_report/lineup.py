@@ -1,8 +1,8 @@
 """The order of features on a page, from their taxonomy or a phylogeny, and the branches that join them."""
 
 from dataclasses import dataclass
-from itertools import pairwise
-from os.path import commonprefix
+from itertools import pairwise, takewhile
+from operator import eq
 
 import numpy as np
 
@@ -57,7 +57,7 @@ def by_taxonomy(study: Study) -> Lineup:
     ranks = [tuple(lineage.split("; ")) if lineage else () for lineage in study.lineages]
     order = sorted(range(len(ranks)), key=lambda feature: (not ranks[feature], ranks[feature]))
     placed = [ranks[feature] for feature in order if ranks[feature]]
-    forks = np.array([len(commonprefix(pair)) for pair in pairwise(placed)], dtype=int)
+    forks = np.array([sum(takewhile(bool, map(eq, *pair))) for pair in pairwise(placed)], dtype=int)
     return Lineup("taxonomy" if placed else "", np.array(order), forks, len(placed))
 
 
@@ -65,7 +65,8 @@ def by_tree(study: Study, source: TreeSource) -> Lineup:
     """Follow a phylogeny. A sum of features, made by `level`, stands where its middle member does."""
     from .._io.trees import read_tree
 
-    names, forks, depths, shallowest = [], [], {}, 0
+    names, forks, shallowest = [], [], 0
+    depths: dict[int, int] = {}
     for node in read_tree(source).preorder():
         depth = depths[id(node)] = depths.get(id(node.parent), -1) + 1
         shallowest = min(shallowest, depth - 1)

@@ -10,14 +10,14 @@ from .._sampling.diagnostics import LEAST_EFFECTIVE_SIZE, MOST_GEWEKE_Z, MOST_PR
 from .blocks import Item, Items, Section, Text, plain_columns, table
 from .citations import references
 from .digest import Digest
-from .phrases import joined
+from .phrases import joined, sentences
 
 _PRIORS = {"prior_inclusion": "the prior probability of an association", "slab_variance": "the slab variance"}
 _TRANSFORMS = {
     "log": "log-transformed",
-    "rank": "replaced by the normal scores of its ranks",
-    "clip": "clipped to limit its outliers",
-    "presence": "reduced to two classes and modelled by a probit link",
+    "rank": "replaced by normal scores of the ranks",
+    "clip": "clipped to limit outliers",
+    "presence": "reduced to two classes, with a probit link",
     "probit": "modelled by a probit link",
 }
 
@@ -26,9 +26,11 @@ def methods(digest: Digest) -> Section:
     posterior = digest.posterior
     keys = [*model_class(posterior.model).citations, "geweke1992", "newton2004"]
     cited = [references()[key] for key in dict.fromkeys(keys)]
-    paragraph = " ".join(filter(None, (part(digest) for part in (_model, _data, _priors, _sampling, _selection))))
+    paragraph = sentences(*(part(digest) for part in (_model, _transforms, _data, _priors, _sampling, _selection)))
     values = {"model": posterior.model, **posterior.options, **vars(digest.cut), **posterior.header["versions"]}
-    settings = pd.DataFrame([(name, _setting(value)) for name, value in values.items()], columns=["setting", "value"])
+    settings = pd.DataFrame(
+        [(name, _setting(value)) for name, value in values.items() if value is not None], columns=["setting", "value"]
+    )
     bibtex = "".join(f"{reference.bibtex}\n\n" for reference in cited)
     return Section(
         "Methods",
@@ -42,6 +44,7 @@ def methods(digest: Digest) -> Section:
                 settings,
                 plain_columns(settings),
                 rest="`posterior.options` has them all",
+                page_rows=50,
             ),
         ],
     )
@@ -52,48 +55,52 @@ def _cite(keys: Sequence[str]) -> str:
 
 
 def _setting(value: object) -> str:
-    return ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    return ", ".join(value) if isinstance(value, list) else str(value)
 
 
 def _model(digest: Digest) -> str:
     posterior, study, names = digest.posterior, digest.study, list(digest.terms.index)
     model = model_class(posterior.model)
     terms = joined(names) if len(names) <= 8 else f"{len(names):,} {'outcomes' if study.outcomes else 'covariates'}"
-    text = (
+    return sentences(
         f"Associations of taxa with {terms} were selected with q2-dmsel {posterior.header['versions']['q2-dmsel']}, "
-        f"using {model.description}{_cite(model.citations)}."
+        f"using {model.description}{_cite(model.citations)}.",
+        (f"The model was adjusted for {joined(study.adjust.terms, 20)}.", study.adjust.terms),
+        (
+            f"Repeated samples were modelled by random effects of {joined(study.subject_columns)}.",
+            study.subject_columns,
+        ),
     )
-    standing = [f"was adjusted for {joined(study.adjust.terms, 20)}"] * bool(study.adjust.terms)
-    standing += [f"had random effects of {joined(study.subject_columns)}"] * bool(study.subject_columns)
-    text += f" The model {joined(standing)}." * bool(standing)
-    if "transform" in digest.terms:
-        used = digest.terms["transform"][digest.terms["transform"] != "none"].value_counts()
-        if len(names) == 1:
-            text += "".join(f" The outcome was {_TRANSFORMS.get(name, name)}." for name in used.index)
-        elif len(used):
-            text += f" Outcomes were transformed as follows: {joined([f'{name} ({n})' for name, n in used.items()])}."
-    return text
+
+
+def _transforms(digest: Digest) -> str:
+    if "transform" not in digest.terms:
+        return ""
+    used = digest.terms["transform"][digest.terms["transform"] != "none"].value_counts()
+    if len(digest.terms) == 1:
+        return "".join(f"The outcome was {_TRANSFORMS[name]}." for name in used.index)
+    clauses = [f"{count:,} {'was' if count == 1 else 'were'} {_TRANSFORMS[name]}" for name, count in used.items()]
+    return f"Of the outcomes, {joined(clauses)}." if clauses else ""
 
 
 def _data(digest: Digest) -> str:
     study, options = digest.study, digest.posterior.options
     level, prevalence, abundance = options["level"], options["min_prevalence"], options["min_abundance"]
-    steps = [f"Features were summed to {f'rank {level}' if str(level).isdigit() else f'the rank {level}'}."] * bool(
-        level
-    )
-    rules = [f"were present in less than {100 * prevalence:g}% of the samples"] * bool(prevalence)
-    rules += [f"had a mean relative abundance below {abundance:g}"] * bool(abundance)
-    filters = [f"samples with fewer than {options['min_depth']:,} reads"] * bool(
-        study.is_counts and options["min_depth"]
-    )
-    filters += [f"features that {' or '.join(rules)}"] * bool(rules)
-    steps += [f"We removed {joined(filters)}."] * bool(filters)
+    depth = options["min_depth"] if study.is_counts else 0
+    rarity = f"less than {100 * prevalence:g}% of the" if prevalence * len(study.sample_ids) > 1 else "fewer than two"
+    samples = "had missing values or " + (f"fewer than {depth:,} reads" if depth else "were empty")
+    features = f"were present in {rarity} samples" if prevalence else "were absent from every sample"
+    if abundance:
+        features += f" or had a mean relative abundance below {abundance:g}"
     dropped = study.dropped["kind"].value_counts()
     sizes = [
         f"{kept:,} of {counted(kept + dropped[kind], kind)}" if kind in dropped else f"all {counted(kept, kind)}"
         for kind, kept in (("sample", len(study.sample_ids)), ("feature", len(study.feature_ids)))
     ]
-    return " ".join([*steps, f"The analysis used {joined(sizes)}."])
+    return sentences(
+        (f"Features were summed to the taxonomic rank {level}.", level),
+        f"We excluded any samples that {samples}, and any features that {features}; this left {joined(sizes)}.",
+    )
 
 
 def _priors(digest: Digest) -> str:
@@ -101,29 +108,24 @@ def _priors(digest: Digest) -> str:
     values = {_PRIORS.get(name, name): options[name] for name in model_class(digest.posterior.model).prior_defaults}
     learned = [name for name, value in values.items() if value == "learn"]
     fixed = [f"{name} at {value:g}" for name, value in values.items() if isinstance(value, int | float)]
-    clauses = [f"fixed {joined(fixed, 20)}"] * bool(fixed)
-    clauses += [f"learned {joined(learned, 20)} from the data"] * bool(learned)
-    return f"We {', and '.join(clauses)}." * bool(clauses)
+    return sentences(
+        (f"We fixed {joined(fixed, 20)}.", fixed), (f"We learned {joined(learned, 20)} from the data.", learned)
+    )
 
 
 def _sampling(digest: Digest) -> str:
     posterior = digest.posterior
     runs, options = posterior.diagnostics, posterior.options
     least, most = runs["draws"].min(), runs["draws"].max()
-    criteria = (
-        f"split R-hat of at most {MOST_R_HAT} and effective sample size of at least {LEAST_EFFECTIVE_SIZE} for the "
-        f"model size and the probable effects, Geweke's |z| of at most {MOST_GEWEKE_Z:g} for the model size"
-        f"{_cite(['geweke1992'])}, and a Monte Carlo error of at most {MOST_PROBABILITY_ERROR} for every probability"
-    )
-    verdict = (
-        "All results met"
-        if posterior.converged
-        else f"{runs['unsettled'].sum():,} of {len(digest.rows):,} results did not meet"
-    )
+    sweeps = counted(most, "sweep") if least == most else f"{least:,} to {most:,} sweeps"
+    missed = f"Of the {len(digest.rows):,} results, {runs['unsettled'].sum():,} did not meet"
     return (
-        f"The posterior{' of each outcome' * (len(runs) > 1)} was sampled by {counted(options['chains'], 'Markov chain')} "
-        f"of {f'{least:,} to ' * int(least < most)}{counted(most, 'sweep')} after {runs['warmup'].max():,} of warm-up "
-        f"(random seed {options['random_seed']}). {verdict} these criteria: {criteria}."
+        f"{'Each' if len(runs) > 1 else 'The'} posterior was sampled by {counted(options['chains'], 'Markov chain')} "
+        f"of {sweeps} after {runs['warmup'].max():,} of warm-up (random seed {options['random_seed']}). "
+        f"{'All results met' if posterior.converged else missed} these criteria: a split R-hat of at most "
+        f"{MOST_R_HAT} and an effective sample size of at least {LEAST_EFFECTIVE_SIZE} for the model size and the "
+        f"probable effects, an absolute Geweke z of at most {MOST_GEWEKE_Z:g} for the model size"
+        f"{_cite(['geweke1992'])}, and a Monte Carlo error of at most {MOST_PROBABILITY_ERROR} for every probability."
     )
 
 
@@ -131,12 +133,13 @@ def _selection(digest: Digest) -> str:
     cut, citation = digest.cut, _cite(["newton2004"])
     rule = f"at a Bayesian false discovery rate of {cut.fdr:g}{citation}, with a posterior probability of at least 0.5"
     if cut.threshold is not None:
-        rate = digest.discoveries["q_value"].to_numpy().max(initial=0)
         rule = f"with a posterior probability of at least {cut.threshold:g}"
-        rule += f", which gives a Bayesian false discovery rate of {rate:.2g}{citation}" * bool(len(digest.discoveries))
-    return (
-        f"Associations were selected {rule}. "
-        + "A category counted as one association, whatever its number of contrasts. "
-        * ("contrast_credible" in digest.rows)
-        + "Effects are posterior means with 95% credible intervals, given an association."
+        rule += f", which gave a Bayesian false discovery rate of {digest.expected_fdr:.2g}{citation}"
+    return sentences(
+        f"Associations were selected {rule}.",
+        (
+            "A category counted as one association, whatever its number of contrasts.",
+            "contrast_credible" in digest.rows,
+        ),
+        "Effects are posterior means with 95% credible intervals, given an association.",
     )

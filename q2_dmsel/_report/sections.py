@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from .._results.wording import counted
+from . import phrases
 from .answer import answer
-from .blocks import Column, Item, Items, Picture, Section, Table, Text, picture, plain_columns, table
+from .blocks import Block, Column, Item, Items, Section, Table, Text, picture, plain_columns, table
 from .digest import Digest
 from .figures import checks, evidence, intervals, patterns, samples
 from .methods import methods
@@ -17,6 +18,7 @@ _SELECTION_COLUMNS = [
     Column("probability", "Probability", "probability"),
     Column("q_value", "q-value", "probability"),
     Column("selected", "Selected", "flag"),
+    Column("contrast_credible", "Contrast credible", "flag"),
     Column("effect", "Effect", interval=True),
     Column("prevalence_effect", "Presence effect", interval=True),
     Column("direct_effect", "Direct effect", interval=True),
@@ -25,22 +27,25 @@ _SELECTION_COLUMNS = [
     Column("mean_abundance", "Mean share", "percent"),
 ]
 _RUN_LABELS = {
-    "warmup": "Warm-up",
+    "warmup": "Warm‑up",
     "draws": "Sweeps",
-    "r_hat": "Largest R-hat",
+    "r_hat": "Largest R‑hat",
     "effective_size": "Smallest effective size",
     "probability_error": "Largest error of a probability",
 }
 
 
 def associations(digest: Digest) -> Section:
-    blocks: list[Picture | Table] = [picture("effects", intervals.effects(digest))]
+    blocks: list[Block] = [picture("effects", intervals.effects(digest))]
     if len(digest.discoveries):
         blocks.append(picture("association-map", patterns.association_map(digest)))
         blocks.append(picture("association-graph", patterns.association_graph(digest)))
     blocks.append(picture("raw-data", samples.raw_data(digest)))
-    if "credible_set" in digest.rows and len(members := intervals.set_members(digest)):
-        blocks += [picture("credible-sets", intervals.credible_sets(digest)), _set_table(members)]
+    if "credible_set" in digest.rows:
+        if len(members := intervals.set_members(digest)):
+            blocks += [picture("credible-sets", intervals.credible_sets(digest)), _set_table(members)]
+        else:
+            blocks.append(Text(intervals.NO_SETS, label="Credible sets"))
     return Section("Associations", blocks)
 
 
@@ -87,7 +92,7 @@ def data(digest: Digest) -> Section:
     reasons = study.dropped.groupby(["kind", "reason"], sort=False).size()
     lines = [f"Dropped {counted(count, kind)}: {reason}." for (kind, reason), count in reasons.items()]
     lines = (lines or ["Nothing was dropped."]) + study.notes
-    blocks: list[Text | Items | Table] = [Items([Item(line) for line in lines[:_MOST_NOTES]])]
+    blocks: list[Block] = [Items([Item(line) for line in lines[:_MOST_NOTES]])]
     if len(lines) > _MOST_NOTES:
         notes = pd.DataFrame({"note": lines})
         blocks.append(table("notes", "All notes", "These include the above.", notes, plain_columns(notes), rest=rest))
@@ -95,7 +100,7 @@ def data(digest: Digest) -> Section:
         # Features are the many, so they come last and are the ones to be cut short.
         dropped = study.dropped.take(np.argsort(study.dropped["kind"].to_numpy() == "feature", kind="stable"))
         caption = "Every sample, feature and column that was left out, and why."
-        blocks.append(table("dropped", "Dropped", caption, dropped, plain_columns(dropped), kilobytes=700, rest=rest))
+        blocks.append(table("dropped", "Dropped", caption, dropped, plain_columns(dropped), kilobytes=600, rest=rest))
     return Section("Data", blocks)
 
 
@@ -109,23 +114,23 @@ def _selection_table(digest: Digest) -> Table:
         mean_abundance=digest.mean_abundance[feature],
         lineage=np.array(study.lineages, dtype=object)[feature],
     )
-    caption = (
-        "The most probable come first. Under each effect is its 95% interval. "
-        + (
-            "Effects are per unit of natural-log abundance, in the units that the next table gives."
-            if study.outcomes
-            else "Effects are natural-log fold changes, per unit of a numeric term, or of b against the baseline a."
-        )
-        + " The presence effect is on the probit scale; the direct effect leaves out the shift of the whole community."
-        * ("prevalence_effect" in rows)
-        + " The contrasts of a category share one probability." * ("contrast_credible" in rows)
-        + " † marks a result that is unsettled." * (not digest.posterior.converged)
-        + " The download has more columns."
+    caption = phrases.sentences(
+        "The most probable come first. Under each effect is its 95% interval.",
+        "Effects are per unit of natural-log abundance, in the units that the next table gives."
+        if study.outcomes
+        else "Effects are natural-log fold changes, per unit of a numeric term, or of b against the baseline a.",
+        ("The presence effect is on the probit scale.", "prevalence_effect" in rows),
+        ("The direct effect leaves out the shift of the whole community.", "direct_effect" in rows),
+        ("The contrasts of a category share one probability.", "contrast_credible" in rows),
+        phrases.unsettled_note(rows),
+        "The download has more columns.",
     )
     columns = [c._replace(label=digest.noun.capitalize()) if c.name == "term" else c for c in _SELECTION_COLUMNS]
     only = {"Selected only": "selected"} if len(digest.discoveries) else {}
     rest = "`dmsel select` gives them all"
-    return table("selection", "Associations", caption, rows, columns, kilobytes=1600, rest=rest, filter=only)
+    return table(
+        "selection", "Associations", caption, rows, columns, rest=rest, kilobytes=1500, page_rows=15, filter=only
+    )
 
 
 def _term_table(digest: Digest) -> Table:
@@ -139,12 +144,12 @@ def _term_table(digest: Digest) -> Table:
     )
     rows = summary.join(terms.drop(columns=summary.columns, errors="ignore")).rename_axis(digest.noun).reset_index()
     rows = rows.sort_values(["selected", "highest_probability"], ascending=False)
-    columns = [c._replace(style="probability") if "probability" in c.name else c for c in plain_columns(rows)]
-    caption = f"How many taxa were selected for each {digest.noun}, and the unit of its effects." + (
-        " The community probability is that of a shift of the whole community." * ("community_probability" in rows)
+    caption = phrases.sentences(
+        f"How many taxa were selected for each {digest.noun}, and the unit of its effects.",
+        ("The community probability is that of a shift of the whole community.", "community_probability" in rows),
     )
     name = f"{digest.noun}s"
-    return table(name, name.capitalize(), caption, rows, columns, rest="`posterior.terms` has them all")
+    return table(name, name.capitalize(), caption, rows, plain_columns(rows), rest="`posterior.terms` has them all")
 
 
 def _set_table(members: pd.DataFrame) -> Table:
@@ -157,6 +162,7 @@ def _set_table(members: pd.DataFrame) -> Table:
         taxa=("taxa", "; ".join),
     )
     rows = rows.reset_index(drop=True)
-    columns = [c._replace(style="probability") if c.name == "probability" else c for c in plain_columns(rows)]
     caption = "The probability that each set holds a contributor, and in brackets that of each member."
-    return table("credible-sets", "Credible sets", caption, rows, columns, rest="`dmsel select` gives them all")
+    return table(
+        "credible-sets", "Credible sets", caption, rows, plain_columns(rows), rest="`dmsel select` gives them all"
+    )

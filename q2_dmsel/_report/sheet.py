@@ -28,7 +28,7 @@ HIGHER, LOWER, PALE_HIGHER, PALE_LOWER = "#D55E00", "#0072B2", "#F2BC8D", "#A3D3
 SERIES = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
 INK, MUTED, FAINT, PAPER = "#1f2933", "#616e7c", "#aab2bb", "#f2f4f6"
 UNSETTLED = "†"
-MOST_VECTOR_POINTS = 600  # in one layer; more become an image, which keeps the file small
+MOST_VECTOR_POINTS = 400  # in one layer; more become an image, which keeps the file small
 
 _STYLE: dict[Any, Any] = {
     "font.size": FONT_SIZE,
@@ -73,25 +73,29 @@ class Sheet(Figure):
             axes.set_axis_off()
             return axes
         axes.tick_params(labelsize=FONT_SIZE - 1, length=2.5, width=0.6, pad=2, colors=MUTED)
-        axes.xaxis.set_major_locator(MaxNLocator(max(3, int(width * 1.4)), steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(max(3, int(height * 2.6)), steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(max(4, int(width * 1.7)), steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(max(5, int(height * 2.6)), steps=[1, 2, 5, 10]))
         return axes
 
     def write(self, x: float, y: float, text: str, room: float = WIDTH, ha: str = "left", **style: Any) -> None:
         """Set one line of text, shortened to `room` inches."""
         scale = style.get("size", FONT_SIZE) / FONT_SIZE * (1.13 if style.get("weight") == "bold" else 1)
-        self.text(*self.place(x, y), fitted(text, room / scale), ha=ha, va="center", rotation_mode="anchor", **style)
+        style = {"ha": ha, "va": "center", "rotation_mode": "anchor", "parse_math": False, **style}
+        self.text(*self.place(x, y), fitted(text, room / scale), **style)
+
+    def box(self, axes: Axes) -> tuple[float, float, float, float]:
+        """Return a panel's left, top, width and height."""
+        box, (width, height) = axes.get_position(), self.get_size_inches()
+        return box.x0 * width, (1 - box.y1) * height, box.width * width, box.height * height
 
     def name_axes(self, axes: Axes, x: str = "", y: str = "", title: str = "") -> None:
-        box = axes.get_position()
-        left, right = box.intervalx * self.get_figwidth()
-        bottom, top = (1 - box.intervaly) * self.get_figheight()
+        left, top, width, height = self.box(axes)
         if x:
-            self.write((left + right) / 2, bottom + 0.32, x, right - left + 0.4, "center")
+            self.write(left + width / 2, top + height + 0.32, x, width + 0.25, "center")
         if y:
-            self.write(left - 0.52, (top + bottom) / 2, y, bottom - top + 0.4, "center", rotation=90)
+            self.write(left - 0.56, top + height / 2, y, height + 0.3, "center", rotation=90)
         if title:
-            self.write(left, top - 0.13, title, right - left + 0.1, weight="bold")
+            self.write(left, top - 0.13, title, width + 0.1, weight="bold")
 
     def key(self, x: float, y: float, entries: Sequence[tuple[str, dict[str, Any]]], room: float = 2.6) -> None:
         """Set a legend on one line. Each entry is a label and the style of its marker."""
@@ -158,6 +162,11 @@ def distinct_points(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return points[0], points[1]
 
 
+def one_line(segments: Any) -> np.ndarray:
+    """Join segments x 2 ends x (x, y) with gaps, which makes one SVG path of them all. Returns x and y."""
+    return np.concatenate([segments, np.full((len(segments), 1, 2), np.nan)], axis=1).reshape(-1, 2).T
+
+
 def guide(draw: Callable[..., Any], *position: Any, **style: Any) -> None:
     """Draw a dashed line of reference with `axhline`, `axvline` or `axline`."""
     draw(*position, color=MUTED, linewidth=0.6, linestyle=(0, (4, 3)), zorder=1, **style)
@@ -182,8 +191,8 @@ def fitted(text: str, room: float) -> str:
     return shortened
 
 
-def room_for(labels: Sequence[str], most: float) -> float:
-    return min(most, max(map(text_width, labels), default=0))
+def room_for(labels: Sequence[str], most: float, size: float = FONT_SIZE) -> float:
+    return min(most, max(map(text_width, labels), default=0) * size / FONT_SIZE)
 
 
 @cache

@@ -45,20 +45,16 @@ def dropped(posterior: Posterior, most_lines: int = 8) -> list[str]:
 def agreement(posterior: Posterior) -> str:
     runs = posterior.diagnostics
     chains = posterior.options["chains"]
-    figures = [
-        ("R-hat", runs["r_hat"].max(), ".3f", f"at most {diagnostics.MOST_R_HAT}"),
-        ("effective size", runs["effective_size"].min(), ",.0f", f"at least {diagnostics.LEAST_EFFECTIVE_SIZE}"),
-        ("Geweke z", runs["geweke_z"].abs().max(), ".1f", f"at most {diagnostics.MOST_GEWEKE_Z:g}"),
-        (
-            "error of a probability",
-            runs["probability_error"].max(),
-            ".3f",
-            f"at most {diagnostics.MOST_PROBABILITY_ERROR}",
-        ),
+    figures = [  # the name, the worst value and its format, which way is bad, and the limit
+        ("R-hat", runs["r_hat"].max(), ".3f", 1, diagnostics.MOST_R_HAT),
+        ("effective size", runs["effective_size"].min(), ",.0f", -1, diagnostics.LEAST_EFFECTIVE_SIZE),
+        ("Geweke z", runs["geweke_z"].abs().max(), ".1f", 1, diagnostics.MOST_GEWEKE_Z),
+        ("error of a probability", runs["probability_error"].max(), ".3f", 1, diagnostics.MOST_PROBABILITY_ERROR),
     ]
     worst = ", ".join(
-        f"{name} {value:{style}}" + ("" if posterior.converged else f" (needs {limit})")
-        for name, value, style, limit in figures
+        f"{name} {value:{style}}"
+        + (f" (needs at {'most' if bad > 0 else 'least'} {limit:g})" if bad * (value - limit) > 0 else "")
+        for name, value, style, bad, limit in figures
         if value == value  # not NaN
     )
     length = f"{'up to ' * (runs['draws'].nunique() > 1)}{counted(runs['draws'].max(), 'sweep')}"

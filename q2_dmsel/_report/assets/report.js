@@ -1,6 +1,5 @@
 "use strict";
 
-const PAGE_ROWS = 20;
 const collator = new Intl.Collator("en", { numeric: true });
 
 const FORMATS = {
@@ -18,6 +17,10 @@ const FORMATS = {
 
 function toNumber(cell) {
   return cell === "True" ? 1 : cell === "False" ? 0 : Number(cell.replace("inf", "Infinity"));
+}
+
+function withoutPrefixes(lineage) {
+  return lineage.split("; ").map((rank) => rank.replace(/^[a-z]{0,2}__/, "")).filter(Boolean).join(" › ");
 }
 
 function save(name, content) {
@@ -54,6 +57,7 @@ class TableView {
     const [names, ...rows] = parseTsv(text);
     this.root = root;
     this.rows = rows;
+    this.pageRows = Number(root.dataset.pageRows);
     this.positions = new Map(names.map((name, position) => [name, position]));
     this.heads = [...root.querySelectorAll("th")];
     this.search = root.querySelector("input[type=search]");
@@ -64,8 +68,8 @@ class TableView {
     this.words = new Map(rows.map((row) => [row, row.filter(searched).join("\t").toLowerCase()]));
 
     root.querySelector(".download").onclick = () => save(root.dataset.file, text);
-    root.querySelector(".previous").onclick = () => this.show(this.start - PAGE_ROWS);
-    root.querySelector(".next").onclick = () => this.show(this.start + PAGE_ROWS);
+    root.querySelector(".previous").onclick = () => this.show(this.start - this.pageRows);
+    root.querySelector(".next").onclick = () => this.show(this.start + this.pageRows);
     root.querySelector(".controls").oninput = () => this.filter();
     root.querySelector(".controls").hidden = rows.length < 6;
     for (const head of this.heads) head.querySelector("button").onclick = () => this.sort(head);
@@ -101,7 +105,7 @@ class TableView {
   }
 
   show(start) {
-    const rows = this.matches.slice(start, start + PAGE_ROWS);
+    const rows = this.matches.slice(start, start + this.pageRows);
     const [first, last, all] = [start + 1, start + rows.length, this.matches.length].map(FORMATS.count);
     const body = this.root.querySelector("tbody");
     this.start = start;
@@ -109,7 +113,7 @@ class TableView {
     for (const row of rows) this.addRow(add(body, "tr"), row);
     this.root.querySelector(".status").textContent = rows.length ? `${first}–${last} of ${all}` : "No row matches";
     this.root.querySelector(".previous").disabled = start === 0;
-    this.root.querySelector(".next").disabled = start + PAGE_ROWS >= this.matches.length;
+    this.root.querySelector(".next").disabled = start + this.pageRows >= this.matches.length;
   }
 
   addRow(line, row) {
@@ -120,7 +124,8 @@ class TableView {
       const cell = add(line, "td", shown(dataset.name) + (unsettled ? " †" : ""));
       cell.className = style;
       if (dataset.name === "taxon") cell.title = this.cell(row, "feature_id");
-      if (this.cell(row, dataset.below)) add(cell, "small", this.cell(row, dataset.below));
+      const below = this.cell(row, dataset.below);
+      if (below) add(cell, "small", dataset.below === "lineage" ? withoutPrefixes(below) : below);
       if ("interval" in dataset && shown(`${dataset.name}_low`)) {
         add(cell, "small", `${shown(`${dataset.name}_low`)} to ${shown(`${dataset.name}_high`)}`);
       }

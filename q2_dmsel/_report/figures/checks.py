@@ -4,6 +4,7 @@ import numpy as np
 
 from ..._errors import InputError
 from ..._sampling.diagnostics import LEAST_EFFECTIVE_SIZE, MOST_PROBABILITY_ERROR, MOST_R_HAT
+from .. import phrases
 from ..digest import Digest
 from ..sheet import HIGHER, LOWER, MUTED, SERIES, WIDTH, Plot, Sheet, distinct_points, dots, grid, guide, styled
 
@@ -46,7 +47,7 @@ def predictive_check(digest: Digest) -> Plot:
         "Each point is a taxon: what the table shows, against the mean of tables drawn from the fitted model. The "
         "spread is the standard deviation of log(1 + count) at equal depth, and the range is two standard deviations "
         "of the drawn tables. A model that fits keeps the points along the diagonal, and leaves about one in twenty "
-        "outside. Points above it are taxa with more zeros, or more spread, than the model can produce."
+        "outside. A taxon above the diagonal has more zeros, or more spread, than the model gives it."
     )
     return Plot(sheet, "Posterior predictive check", caption)
 
@@ -74,11 +75,11 @@ def model_size(digest: Digest) -> Plot:
     sheet.name_axes(lines, "Sweep after warm-up", "Model size")
     sheet.name_axes(shares, "How often")
     sheet.key(0.68, 0.13, [(f"chain {k + 1}", {"color": color}) for k, color in enumerate(SERIES[: len(shown)])])
-    caption = (
+    caption = phrases.sentences(
         "The number of associations in the model, sweep by sweep. Chains that agree wander over the same range, "
-        "with no trend."
-        + f" This is {runs['run'][worst]}, the outcome whose chains agree least." * (len(runs) > 1)
-        + f" The first {len(shown)} of {len(trace)} chains are drawn." * (len(shown) < len(trace))
+        "with no trend.",
+        (f"This is {runs['run'][worst]}, the outcome whose chains agree least.", len(runs) > 1),
+        (f"The first {len(shown)} of {len(trace)} chains are drawn.", len(shown) < len(trace)),
     )
     return Plot(sheet, "Trace of the model size", caption)
 

@@ -11,21 +11,22 @@ from ..sheet import (
     HIGHER,
     INK,
     LOWER,
+    MUTED,
     PAPER,
-    ROW,
     WIDTH,
     Plot,
     Sheet,
     distinct_points,
     dots,
     guide,
+    one_line,
     room_for,
     styled,
 )
 
 _MOST_STEMS = 700  # about one for each pixel
 _MOST_NAMED_TERMS = 45
-_NAMES_PER_SIDE = 8
+_NAMES_PER_SIDE = 6
 
 
 @styled
@@ -35,8 +36,9 @@ def probabilities(digest: Digest) -> Plot:
     left, width, height = 0.68, WIDTH - 0.83, 2.1
     step = width / len(terms)
     named = _spaced_terms(digest, gap=0.13 / step)
-    upright = room_for(terms[named].tolist(), 1.5) > step - 0.05
-    sheet = Sheet(0.3 + height + (0.2 + room_for(terms[named].tolist(), 1.5) if upright else 0.32))
+    longest = room_for(terms[named].tolist(), 1.5, size=7)
+    upright = room_for(terms[named].tolist(), WIDTH) > step - 0.05 and step < 1.5
+    sheet = Sheet(0.3 + height + (0.15 + longest if upright else 0.32))
     axes = sheet.panel(left, 0.3, width, height)
     axes.set(xlim=(0, len(terms)), ylim=(0, 1.04), xticks=[])
     if len(terms) <= 200:
@@ -44,9 +46,8 @@ def probabilities(digest: Digest) -> Plot:
         axes.broken_barh(bands, (0, 1.04), color=PAPER, linewidth=0, zorder=0)
     # Pairs come in order of probability, so the first in a bin is its tallest.
     tallest = np.unique((x / len(terms) * _MOST_STEMS).astype(int), return_index=True)[1]
-    heights = pairs["probability"].to_numpy()[tallest]
-    ends = np.c_[np.zeros(len(tallest)), heights, np.full(len(tallest), np.nan)]
-    axes.plot(np.repeat(x[tallest], 3), ends.ravel(), color=FAINT, linewidth=0.7, solid_capstyle="butt")
+    tips = np.c_[x, pairs["probability"]][tallest]
+    axes.plot(*one_line(np.stack([tips * (1, 0), tips], axis=1)), color=FAINT, linewidth=0.7, solid_capstyle="butt")
     _mark_selected(digest, sheet, axes, x, pairs, left)
     sheet.name_axes(axes, y="Probability")
     for term in named:
@@ -55,11 +56,11 @@ def probabilities(digest: Digest) -> Plot:
             sheet.write(centre, top + 0.06, terms[term], 1.5, "right", rotation=90, size=7)
         else:
             sheet.write(centre, top + 0.14, terms[term], step, "center")
-    caption = (
-        f"The posterior probability of each of the {len(pairs):,} possible associations, {digest.noun} by "
-        f"{digest.noun}{f', with the taxa in the order of the {digest.lineup.source}' * bool(digest.lineup.source)}."
-        + _cut_note(digest)
-        + f" Only the {digest.noun}s with the most probable associations are named." * (len(named) < len(terms))
+    caption = phrases.sentences(
+        f"The posterior probability of each of the {len(pairs):,} possible associations, by {digest.noun}.",
+        (f"Taxa are in the order of the {digest.lineup.source}.", digest.lineup.source),
+        _cut_note(digest),
+        (f"Only the {digest.noun}s with the most probable associations are named.", len(named) < len(terms)),
     )
     return Plot(sheet, "Probability of every association", caption)
 
@@ -69,7 +70,7 @@ def probability_against_effect(digest: Digest) -> Plot:
     pairs = digest.pairs
     x = pairs["effect"].to_numpy() * digest.scales(pairs)[0]
     label, unit = phrases.effect_axis(digest, pairs)
-    sheet, left, width, top, height = Sheet(3.5), 2.35, WIDTH - 4.3, 0.3, 2.7
+    sheet, left, width, top, height = Sheet(3.5), 2.3, WIDTH - 4.3, 0.3, 2.7
     axes = sheet.panel(left, top, width, height)
     others = ~pairs["selected"].to_numpy()
     dots(axes, *distinct_points(x[others], pairs["probability"].to_numpy()[others]), FAINT, 3)
@@ -80,20 +81,26 @@ def probability_against_effect(digest: Digest) -> Plot:
     sheet.name_axes(axes, x=label)
     sheet.write(left - 0.45, top + height - 0.45, "Probability", ha="center", rotation=90)
 
+    several, labels = len(digest.contrasts) > 1, digest.contrasts["label"]
     leading = digest.leading(2 * _NAMES_PER_SIDE)
     leading = leading.assign(x=pd.Series(x, pairs.index)).dropna(subset="x")
     for sign, edge, align in ((-1, left - 0.35, "right"), (1, left + width + 0.1, "left")):
         side = leading[(leading["x"] < 0) == (sign < 0)].head(_NAMES_PER_SIDE)
         side = side.take(np.lexsort((-side["x"].abs(), -side["probability"].round(2))))
         for rank, row in enumerate(side.itertuples()):
-            y = top + 0.1 + 1.3 * ROW * rank
-            name = phrases.taxon_name(row) + f" · {row.term}" * (len(digest.terms) > 1)
-            sheet.write(edge + 0.04 * sign, y, name, 1.8, align, size=7)
+            y = top + 0.1 + (0.3 if several else 0.22) * rank
+            sheet.write(edge + 0.04 * sign, y, phrases.taxon_name(row), 1.85, align, size=7)
+            if several:
+                sheet.write(edge + 0.04 * sign, y + 0.115, labels[row.column], 1.85, align, size=6, color=MUTED)
             end = ((edge - left) / width * 2 - 1) * reach, 1.04 - (y - top) / height * 1.06
             axes.plot([row.x, end[0]], [row.probability, end[1]], color=FAINT, linewidth=0.4, clip_on=False, zorder=1)
-    caption = (
+    caption = phrases.sentences(
         f"Each point is one taxon and {digest.noun}. The effect is the posterior mean given an association, so it "
-        f"means little where the probability is low. {unit}{_cut_note(digest)}{phrases.unsettled_note(leading)}"
+        "means little where the probability is low.",
+        unit,
+        ("A triangle points as the stronger part does, which may be presence.", "prevalence_effect" in pairs),
+        _cut_note(digest),
+        phrases.unsettled_note(leading),
     )
     return Plot(sheet, "Probability against effect", caption)
 
@@ -102,7 +109,7 @@ def probability_against_effect(digest: Digest) -> Plot:
 def discoveries(digest: Digest) -> Plot:
     pairs, cut, found = digest.pairs, digest.cut, len(digest.discoveries)
     by_rate = cut.threshold is None
-    rate = cut.fdr if by_rate else digest.discoveries["q_value"].to_numpy().max(initial=0)
+    rate = cut.fdr if by_rate else digest.expected_fdr
     eligible = pairs["probability"] >= (0.5 if cut.threshold is None else min(0.5, cut.threshold))
     reach = min(1, max(0.3, 1.2 * rate))
     levels = np.union1d(np.linspace(0, reach, 301), [rate])
@@ -115,9 +122,10 @@ def discoveries(digest: Digest) -> Plot:
     axes.set(xlim=(0, reach), ylim=(0, max(4, 1.08 * counts[-1])))
     axes.locator_params(axis="y", integer=True)
     sheet.name_axes(axes, "False discovery rate", "Associations selected")
-    caption = (
-        "How many associations would be selected at each false discovery rate. The point is this report's cut, "
-        f"with {found:,}." + " The curve is flat once every probability of 0.5 or more is taken." * by_rate
+    caption = phrases.sentences(
+        "How many associations would be selected at each false discovery rate.",
+        f"The point is this report's cut, with {found:,}.",
+        ("Only probabilities of 0.5 or more are ever selected, so the curve ends flat.", by_rate),
     )
     return Plot(sheet, "Discoveries against the false discovery rate", caption)
 
@@ -136,8 +144,9 @@ def _mark_selected(digest: Digest, sheet: Sheet, axes: Axes, x: np.ndarray, pair
 
 def _cut_note(digest: Digest) -> str:
     if digest.discoveries.empty:
-        return " Nothing was selected."
-    return f" The horizontal dashed line is the lowest selected probability, {digest.discoveries['probability'].min():.2f}."
+        return "Nothing was selected."
+    lowest = phrases.probability(digest.discoveries["probability"].min())
+    return f"The horizontal dashed line is the lowest selected probability, {lowest}."
 
 
 def _spaced_terms(digest: Digest, gap: float) -> list[int]:

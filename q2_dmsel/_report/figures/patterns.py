@@ -24,16 +24,19 @@ from ..sheet import (
     Sheet,
     blank,
     dots,
+    one_line,
     room_for,
     sign_color,
     styled,
 )
 
+Run = tuple[str, int, int]  # a name, and the first row and the end of the rows that it names
+
 MOST_NAMED, MOST_EDGES = 70, 50
-_MOST_COLUMNS = 40
+_MOST_COLUMNS = 80
 _LINE = 0.135  # the height of a line of small text
 _NOTHING = "Nothing was selected."
-_MOST_CLADED_TAXA = 2000
+_MOST_CLADED_TAXA = 800  # about one for each line of pixels
 _MOST_VECTOR_CELLS = 2500
 
 
@@ -42,56 +45,33 @@ def association_map(digest: Digest, most_named: int = MOST_NAMED) -> Plot:
     title = f"Map of taxa and {digest.noun}s"
     if digest.discoveries.empty:
         return blank(title, _NOTHING)
-    cells = digest.rows[digest.rows["selected"]]
-    if "contrast_credible" in cells:
-        cells = cells[cells["contrast_credible"] | cells.index.isin(digest.discoveries.index)]
-    all_columns, all_taxa = cells["column"].nunique(), cells["feature"].nunique()
-    columns = np.sort(cells.groupby("column").size().nlargest(_MOST_COLUMNS).index.to_numpy())
-    cells = cells[cells["column"].isin(columns)]
-    ranked = digest.leading(len(digest.discoveries))
-    ranked = ranked.take(np.argsort(ranked.groupby("term").cumcount().to_numpy(), kind="stable"))
-    taxa = ranked.loc[ranked["feature"].isin(cells["feature"]), "feature"].unique()
+    selected = digest.rows[digest.rows["selected"]]
+    if "contrast_credible" in selected:
+        selected = selected[selected["contrast_credible"] | selected.index.isin(digest.discoveries.index)]
+    columns = np.sort(selected.groupby("column").size().nlargest(_MOST_COLUMNS).index.to_numpy())
+    cells = selected[selected["column"].isin(columns)]
+    ranked = pd.concat([digest.leading(most_named)["feature"], digest.discoveries["feature"]])
+    taxa = ranked[ranked.isin(cells["feature"])].unique()
     by_clade = len(taxa) > most_named and any(digest.study.lineages[taxon] for taxon in taxa)
     lineup = digest.lineup.among(taxa[: _MOST_CLADED_TAXA if by_clade else most_named])
-    cells = cells[cells["feature"].isin(lineup.features)]
-
-    count = len(lineup.features)
-    height = min(count, most_named) * _LINE
+    cells, count = cells[cells["feature"].isin(lineup.features)], len(lineup.features)
     runs = _clades(digest, lineup, count / most_named) if by_clade else _single_taxa(cells, lineup)
-    headers = digest.contrasts["label"].take(columns).tolist()
-    names, branches = room_for([name for name, _, _ in runs], 2.5) * 7 / 8, lineup.branches()
-    left, overhang = 1.15 if branches else 0.1, room_for(headers, 2.4) * 7 / 8
-    step = min(0.4, (WIDTH - left - max(names + 0.25, overhang * 0.5 + 0.1)) / len(columns))
-    top, right = 0.45 + overhang * 0.87, left + step * len(columns)
-    sheet = Sheet(top + height + 0.1, min(WIDTH, max(5.6, right + max(names + 0.25, overhang * 0.5 + 0.1))))
-    if branches:
-        tree = sheet.panel(0.08, top, left - 0.12, height, bare=True)
-        tree.plot(*_one_line(branches), color=MUTED, linewidth=0.35 if by_clade else 0.7, clip_on=False)
-        tree.set(xlim=(0, 1), ylim=(count - 0.5, -0.5))
-    _paint_cells(digest, sheet, (left, top, right - left, height), cells, columns, lineup)
-    for index, header in enumerate(headers):
-        sheet.write(left + (index + 0.5) * step, top - 0.05, header, 2.1, rotation=60, size=7)
-    for name, start, stop in runs:
-        sheet.write(right + 0.12, top + (start + stop) / 2 / count * height, name, names + 0.01, size=7)
-    if by_clade:
-        brackets = sheet.panel(right + 0.03, top, 0.06, height, bare=True)
-        inset = 0.015 * count / height
-        brackets.vlines([0] * len(runs), [r[1] + inset for r in runs], [r[2] - inset for r in runs], color=MUTED)
-        brackets.set_ylim(count, 0)
 
-    source = digest.lineup.source
-    caption = (
-        "Each coloured cell is a selected association"
-        + "; of a category, it is a contrast whose own interval excludes zero, or else the clearest one"
-        * ("contrast_credible" in cells)
-        + "."
-        + f" The tree is the {source}, without branch lengths." * bool(branches)
-        + f" {count - lineup.placed:,} of the taxa are not in the {source}, and come last."
-        * bool(source and count > lineup.placed)
-        + f" There are too many taxa ({count:,}) to name, so their larger groups are named." * by_clade
-        + f" It shows {count:,} of the {all_taxa:,} selected taxa." * (count < all_taxa)
-        + f" It shows the {len(columns)} fullest of {all_columns:,} columns." * (len(columns) < all_columns)
-        + phrases.unsettled_note(cells) * (not by_clade)
+    sheet, box = _map_frame(digest.contrasts["label"].take(columns).tolist(), runs, lineup, min(count, most_named))
+    _paint_cells(digest, sheet, box, cells, columns, lineup)
+    source, all_taxa, all_columns = lineup.source, selected["feature"].nunique(), selected["column"].nunique()
+    caption = phrases.sentences(
+        "Each coloured cell is a selected association.",
+        (
+            "A category shows its clearest contrast, and those whose intervals exclude zero.",
+            "contrast_credible" in cells,
+        ),
+        (f"The tree is the {source}, without branch lengths.", lineup.placed > 1),
+        (f"The last {count - lineup.placed:,} of the taxa are not in the {source}.", source and count > lineup.placed),
+        (f"There are too many taxa ({count:,}) to name, so their larger groups are named.", by_clade),
+        (f"It shows {count:,} of the {all_taxa:,} selected taxa.", count < all_taxa),
+        (f"It shows the {len(columns)} fullest of {all_columns:,} columns.", len(columns) < all_columns),
+        (phrases.unsettled_note(cells), not by_clade),
     )
     return Plot(sheet, title, caption)
 
@@ -109,7 +89,8 @@ def association_graph(digest: Digest, most: int = MOST_EDGES) -> Plot:
     top, height = 0.35, max(len(terms), len(taxa), 3) * 0.155
     sheet = Sheet(top + height + 0.1)
     axes = sheet.panel(left, top, right - left, height, bare=True)
-    sizes = np.nan_to_num(edges["estimate"].abs().to_numpy() * digest.scales(edges)[0])
+    scales, mixed = digest.scales(edges)
+    sizes = np.nan_to_num(edges["estimate"].abs().to_numpy() * scales)
     curves = [
         Path([(0, a), (0.5, a), (0.5, b), (1, b)], [Path.MOVETO, Path.CURVE4, Path.CURVE4, Path.CURVE4])
         for a, b in zip(term_y[edges["column"]], taxon_y[edges["feature"]])
@@ -127,12 +108,37 @@ def association_graph(digest: Digest, most: int = MOST_EDGES) -> Plot:
     axes.set(xlim=(0, 1), ylim=(1, 0))
     line = {"marker": "_", "markeredgewidth": 2.5, "markersize": 8}
     sheet.key(left, 0.15, [(name, line | {"color": c}) for name, c in zip(phrases.directions(digest), (HIGHER, LOWER))])
-    caption = (
+    caption = phrases.sentences(
         f"A line joins each {digest.noun} to its taxa. Its colour is the direction, and its width grows with the "
-        f"size of the {'standardised ' * digest.scales(edges)[1]}effect. {digest.describe_leading(len(edges))}"
-        f"{phrases.unsettled_note(edges)}"
+        f"size of the {'standardised effect' if mixed else 'effect'}.",
+        digest.describe_leading(len(edges)),
+        phrases.unsettled_note(edges),
     )
     return Plot(sheet, title, caption)
+
+
+def _map_frame(headers: list[str], runs: list[Run], lineup: Lineup, lines: int) -> tuple[Sheet, tuple[float, ...]]:
+    """Draw the tree and the names around a map that is `lines` high, and return the box that is left for it."""
+    count, height, branches = len(lineup.features), lines * _LINE, lineup.branches()
+    names, longest = room_for([name for name, _, _ in runs], 2.5, size=7), room_for(headers, 2.2, size=7)
+    left, margin = 1.15 if branches else 0.1, max(names + 0.25, longest / 2 + 0.1)
+    step = float(np.clip((WIDTH - left - margin) / len(headers), 0.12, 0.4))
+    angle = 60 if step >= 0.16 else 90
+    top, right = 0.45 + longest * np.sin(np.radians(angle)), left + step * len(headers)
+    sheet = Sheet(top + height + 0.1, max(5.8, right + margin))
+    if branches:
+        tree = sheet.panel(0.08, top, left - 0.12, height, bare=True)
+        tree.plot(*one_line(branches), color=MUTED, linewidth=0.35 if count > lines else 0.7, clip_on=False)
+        tree.set(xlim=(0, 1), ylim=(count - 0.5, -0.5))
+    for index, header in enumerate(headers):
+        sheet.write(left + (index + 0.5) * step, top - 0.05, header, longest, rotation=angle, size=7)
+    for name, start, stop in runs:
+        sheet.write(right + 0.12, top + (start + stop) / 2 / count * height, name, names, size=7)
+    if count > lines:
+        brackets, inset = sheet.panel(right + 0.03, top, 0.06, height, bare=True), 0.015 * count / height
+        brackets.vlines([0] * len(runs), [r[1] + inset for r in runs], [r[2] - inset for r in runs], color=MUTED)
+        brackets.set_ylim(count, 0)
+    return sheet, (left, top, right - left, height)
 
 
 def _paint_cells(
@@ -170,11 +176,11 @@ def _marked_names(rows: pd.DataFrame) -> pd.Series:
     return pd.Series([phrases.taxon_name(row) for row in taxa.itertuples()], taxa.index)
 
 
-def _single_taxa(cells: pd.DataFrame, lineup: Lineup) -> list[tuple[str, int, int]]:
+def _single_taxa(cells: pd.DataFrame, lineup: Lineup) -> list[Run]:
     return [(name, row, row + 1) for row, name in enumerate(_marked_names(cells)[lineup.features])]
 
 
-def _clades(digest: Digest, lineup: Lineup, least: float) -> list[tuple[str, int, int]]:
+def _clades(digest: Digest, lineup: Lineup, least: float) -> list[Run]:
     """Name runs of at least `least` neighbours by the rank they share, the finest first. Runs do not overlap."""
     ranks = [rank_names(digest.study.lineages[feature]) for feature in lineup.features]
     free, runs = np.ones(len(ranks), dtype=bool), []
@@ -183,16 +189,11 @@ def _clades(digest: Digest, lineup: Lineup, least: float) -> list[tuple[str, int
         keys = [names[depth] if is_free and depth < len(names) else "" for names, is_free in zip(ranks, free)]
         for name, members in groupby(keys):
             stop = start + len(list(members))
-            if name and stop - start >= least:
+            if name and not name[0].islower() and stop - start >= least:  # a species epithet says little alone
                 runs.append((name, start, stop))
                 free[start:stop] = False
             start = stop
     return runs
-
-
-def _one_line(segments: list) -> np.ndarray:
-    """Join segments with gaps, which makes one SVG path of them all. Returns x and y."""
-    return np.concatenate([segments, np.full((len(segments), 1, 2), np.nan)], axis=1).reshape(-1, 2).T
 
 
 def _untangle(edges: pd.DataFrame) -> tuple[pd.Series, pd.Series]:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 
 from ..._errors import InputError
 from .. import phrases
 from ..digest import Digest, contrast_levels
-from ..sheet import INK, LOWER, MUTED, SERIES, Plot, Sheet, dots, grid, guide, room_for, styled
+from ..sheet import INK, LOWER, MUTED, SERIES, WIDTH, Plot, Sheet, dots, grid, guide, room_for, styled
 
 MOST_ASSOCIATIONS, MOST_OUTCOMES = 9, 6
 _MOST_GROUPS = 8
@@ -23,15 +23,20 @@ def raw_data(digest: Digest, most: int = MOST_ASSOCIATIONS) -> Plot:
     rows = digest.leading(most if len(digest.discoveries) else min(most, 6))
     sheet, panels = grid(len(rows), 3, height=1.45, top=0.45, bottom=0.62)
     for axes, row in zip(panels, rows.itertuples()):
-        left, top = _corner(sheet, axes)
+        left, top, _, _ = sheet.box(axes)
         sheet.write(left - 0.55, top - 0.3, phrases.taxon_name(row), 2.45, weight="bold")
         subtitle = f"probability {phrases.probability(row.probability)} with {row.term}"
         sheet.write(left - 0.55, top - 0.15, subtitle, 2.45, color=MUTED, size=7)
         (_against_outcome if digest.study.outcomes else _against_term)(digest, sheet, axes, row)
-    caption = (
+    caption = phrases.sentences(
         "Each point is a sample, with no adjustment for other terms or subjects. Shares are on a log scale, with "
-        "the samples that lack the taxon in a band of their own at 0. In groups, the black bar is the median of the "
-        f"samples that have the taxon. {digest.describe_leading(len(rows))}{phrases.unsettled_note(rows)}"
+        "the samples that lack the taxon in a band of their own at 0.",
+        (
+            "Above a group is the share of its samples that have the taxon, and the black bar is their median.",
+            any(axes.collections for axes in panels),
+        ),
+        digest.describe_leading(len(rows)),
+        phrases.unsettled_note(rows),
     )
     return Plot(sheet, "The data behind the associations", caption)
 
@@ -49,7 +54,7 @@ def observed_against_predicted(digest: Digest, most: int = MOST_OUTCOMES) -> Plo
         used = np.isfinite(observed) & np.isfinite(predicted)
         observed, predicted = observed[used], predicted[used]
         if levels := digest.outcome_levels(name):
-            _strips(sheet, axes, observed.astype(int), levels, predicted, np.ones(len(observed), dtype=bool))
+            _strips(sheet, axes, observed.astype(int), levels, predicted)
             sheet.name_axes(axes, y=f"Predicted chance of {levels[1]}", title=name)
             continue
         _cloud(axes, predicted, observed, LOWER)
@@ -58,13 +63,12 @@ def observed_against_predicted(digest: Digest, most: int = MOST_OUTCOMES) -> Plo
         scale = f" ({transform})" * (transform != "none")
         sheet.name_axes(axes, f"Predicted{scale}", f"Observed{scale}", name)
         explained = 1 - np.mean((observed - predicted) ** 2) / observed.var()
-        left, top = _corner(sheet, axes)
+        left, top, _, _ = sheet.box(axes)
         sheet.write(left + 0.08, top + 0.08, f"R² {explained:.2f} in sample", color=MUTED, size=7)
-    caption = (
+    caption = phrases.sentences(
         "Each point is a sample. These samples were used in the fit, so the agreement is better than new samples "
-        "would give; cross-validation measures that."
-        + f" The {len(chosen)} outcomes with the most discoveries are shown."
-        * (len(chosen) < len(outcomes))
+        "would give; cross-validation measures that.",
+        (f"The {len(chosen)} outcomes with the most discoveries are shown.", len(chosen) < len(outcomes)),
     )
     return Plot(sheet, "Observed against predicted", caption)
 
@@ -105,7 +109,7 @@ def _against_term(digest: Digest, sheet: Sheet, axes: Axes, row: Any) -> None:
         _cloud(axes, x[codes == code], y[codes == code], color)
     sheet.name_axes(axes, numbers[0], _SHARE)
     if groupings:
-        left, top = _corner(sheet, axes)
+        left, top, _, _ = sheet.box(axes)
         entries = [(name, {"color": color}) for name, color in zip(names, SERIES)]
         sheet.key(left - 0.55, top + 1.94, entries, room=2.6 / len(names) - 0.32)
 
@@ -121,19 +125,27 @@ def _groups(groupings: Sequence[pd.Categorical], samples: int, most: int) -> tup
     return pd.Index(kept).get_indexer(codes.ravel()), names
 
 
-def _strips(sheet: Sheet, axes: Axes, codes: np.ndarray, names: list[str], y: np.ndarray, seen: np.ndarray) -> None:
+def _strips(
+    sheet: Sheet, axes: Axes, codes: np.ndarray, names: list[str], y: np.ndarray, present: np.ndarray | None = None
+) -> None:
+    """Draw groups side by side with their medians; with `present`, those of the samples that have the taxon."""
     shown = codes >= 0
+    counted = shown if present is None else shown & present
     _cloud(axes, (codes + 0.6 * _jitter(len(codes)))[shown], y[shown], LOWER)
-    medians = pd.Series(y[shown & seen]).groupby(codes[shown & seen]).median()
+    medians = pd.Series(y[counted]).groupby(codes[counted]).median()
     axes.hlines(medians.to_numpy(), medians.index - 0.38, medians.index + 0.38, color=INK, linewidth=1.4, zorder=3)
-    axes.set(xlim=(-0.55, len(names) - 0.45), xticks=[])
-    (left, top), (width, height) = _corner(sheet, axes), axes.get_position().size * sheet.get_size_inches()
+    low, high = axes.get_ylim()
+    axes.set(xlim=(-0.55, len(names) - 0.45), xticks=[], ylim=(low, high + 0.1 * (high - low)))
+    left, top, width, height = sheet.box(axes)
     step = width / (len(names) + 0.1)
-    slanted = room_for(names, 9) * 7 / 8 > step - 0.04 and len(names) > 2
+    slanted = room_for(names, WIDTH, size=7) > step - 0.03 and len(names) > 2
     style: dict[str, Any] = {"ha": "right", "rotation": 30} if slanted else {"ha": "center"}
     for code, name in enumerate(names):
-        room = 0.85 if slanted else step - 0.03
-        sheet.write(left + (code + 0.55) * step, top + height + 0.1, name, room, size=7, **style)
+        x, group = left + (code + 0.55) * step, codes == code
+        sheet.write(x, top + height + 0.1, name, 0.85 if slanted else step - 0.03, size=7, **style)
+        if present is not None:
+            share = f"{present[group].mean():.0%}"
+            sheet.write(x, top + 0.05, share, ha="center", size=6 if step > 0.32 else 4.8, color=MUTED)
 
 
 def _cloud(axes: Axes, x: np.ndarray, y: np.ndarray, color: str) -> None:
@@ -144,7 +156,7 @@ def _cloud(axes: Axes, x: np.ndarray, y: np.ndarray, color: str) -> None:
 def _readable_scale(axis: Axis, values: np.ndarray) -> np.ndarray:
     """Use a log scale for amounts that a linear one would press against zero."""
     positive = values[values > 0]
-    skewed = values.min() >= 0 and positive.max() > 10 * np.median(positive)
+    skewed = values.min() >= 0 and positive.max() > 8 * np.median(positive)
     return _log_scale(axis, values, share=False) if skewed else values
 
 
@@ -153,23 +165,21 @@ def _log_scale(axis: Axis, values: np.ndarray, *, share: bool) -> np.ndarray:
     seen = values > 0
     places = np.log10(values, where=seen, out=np.zeros(len(values)))
     low, high = (places[seen].min(), places[seen].max()) if seen.any() else (-1, 0)
-    if high - low < 1.5:
-        low, high = np.floor(low), np.floor(high) + (high % 1 > 0 or high == np.floor(low))
-    powers = np.arange(np.floor(high), low - 0.1, -np.ceil((high - low) / (3 if axis.axis_name == "x" else 5)))
+    low, high = (low - 0.3, high + 0.3) if high - low < 0.6 else (low, high)
+    across = isinstance(axis, XAxis)
+    steps = np.log10([1, 2, 5] if high - low < 1 else [1, 3] if high - low < 2 else [1])
+    candidates = np.add.outer(np.arange(np.floor(low), high + 1), steps).ravel()
+    powers = candidates[(candidates >= low - 0.05) & (candidates <= high + 0.05)]
+    powers = powers[:: -int(np.ceil(len(powers) / (3 if across else 5)))]
     ticks = {power: f"{100 * 10**power:g}%" if share else f"{10**power:g}" for power in powers}
     if not seen.all():
         band = low - 0.24 * (high - low)
-        places[~seen] = band + 0.1 * (high - low) * _jitter(len(values), 0.7548776662)[~seen]
+        places[~seen] = band + 0.1 * (high - low) * _jitter(len(values), across=across)[~seen]
         ticks[band] = "0"
     axis.set_ticks(list(ticks), list(ticks.values()))
     return places
 
 
-def _jitter(count: int, step: float = 0.6180339887) -> np.ndarray:
-    """Return offsets from -0.5 to 0.5 that are evenly spread and always the same."""
-    return np.arange(1, count + 1) * step % 1 - 0.5
-
-
-def _corner(sheet: Sheet, axes: Axes) -> tuple[float, float]:
-    box = axes.get_position()
-    return box.x0 * sheet.get_figwidth(), (1 - box.y1) * sheet.get_figheight()
+def _jitter(count: int, *, across: bool = True) -> np.ndarray:
+    """Return offsets from -0.5 to 0.5, always the same, and unrelated between the axes."""
+    return np.random.default_rng(int(across)).uniform(-0.5, 0.5, count)
