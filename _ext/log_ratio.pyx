@@ -1,9 +1,10 @@
 """The sampler of the log-ratio model: a collapsed spike-and-slab regression with subject intercepts.
 
-    response ~ N(design' coefficients + subject effect, noise)
+    response ~ N(design' coefficients + subject effect, noise / weight)
 
 The design's first columns are always in the model, and the rest are taxa. Every prior variance is relative to the
-noise variance. A binary outcome's response is a probit latent with a noise variance of 1.
+noise variance. A sample without the outcome has a weight of 0. A binary outcome's response is a probit latent, with
+weights and a noise variance of 1.
 """
 
 import numpy as np
@@ -29,11 +30,14 @@ cdef enum:
 ctypedef double (*LogDensity)(LogRatioKernel kernel, double log_variance) noexcept nogil
 
 
-cdef cloned _weigh_relocations(ActiveSet* active, Py_ssize_t place, double slab, double noise) noexcept nogil:
-    # Turn `overlap` into each column's likelihood in this member's stead, relative to the member's own.
+cdef cloned _weigh_relocations(
+    ActiveSet* active, Py_ssize_t place, const double* favour, double slab, double noise
+) noexcept nogil:
+    # Turn `overlap` into each other column's posterior odds of playing this member's part.
     cdef double variance = active.covariance[place * (active.capacity + 1)]
     cdef double step = active.means[place] / variance
     cdef double own = step * active.means[place], half = 0.5 / noise, inverse = 1 / variance, ridge = 1 / slab
+    cdef double own_sd = favour[active.members[place]] * sqrt(variance)
     cdef double* weights = active.overlap
     cdef double information, score, other, exponent
     cdef Py_ssize_t j
@@ -42,9 +46,9 @@ cdef cloned _weigh_relocations(ActiveSet* active, Py_ssize_t place, double slab,
         score = active.score[j] + weights[j] * step
         other = 1 / ((information if information > 0 else 0) + ridge)
         exponent = half * (score * score * other - own)
-        weights[j] = sqrt(other * inverse) * vector_exp(exponent if exponent < 600 else 600)
+        weights[j] = favour[j] * sqrt(other) * (1 / own_sd) * vector_exp(exponent if exponent < 600 else 600)
     for j in range(active.size):
-        weights[active.members[j]] = j == place
+        weights[active.members[j]] = 0
 
 
 @cython.final
@@ -52,18 +56,17 @@ cdef class LogRatioKernel:
     cdef:
         object bit_generator, memory
         bitgen_t* rng
-        Py_ssize_t samples, columns, standing, subjects
+        Py_ssize_t samples, used, columns, standing, subjects
         bint binary, learns_slab
         InclusionPrior inclusion
         double standing_variance, noise_shape, noise_scale, slab_shape, slab_scale
         double least_slab, most_slab, least_subject, most_subject
         # Data
         const double[:, ::1] design  # columns x samples
-        const double[::1] used, outcome, units, squares
-        const Py_ssize_t[::1] sources  # each standing column's place in `variances`, or -1 for `standing_variance`
-        const Py_ssize_t[::1] subject_of
-        const double[::1] subject_sizes, distinct_sizes
-        const double[:, ::1] subject_squares  # distinct sizes x columns: the squared subject sums of each size
+        const double[::1] weights, outcome, units, favour
+        const Py_ssize_t[::1] sources, subject_of
+        double[::1] squares, subject_sizes  # weighted sums: of each column's squares, and of each subject's samples
+        double[:, ::1] subject_squares  # subjects x columns: the squares of weighted sums
         # State
         Py_ssize_t[::1] size
         double[::1] response, coefficients, noise, variances
@@ -78,12 +81,12 @@ cdef class LogRatioKernel:
     def __init__(self, data, state, bit_generator):
         self.bit_generator = bit_generator
         self.rng = generator_of(bit_generator)
-        self.design, self.used, self.outcome, self.units = data.design, data.used, data.outcome, data.units
-        self.squares, self.sources, self.binary = data.squares, data.sources, data.binary
-        self.subject_of, self.subject_sizes = data.subject_of, data.subject_sizes
-        self.distinct_sizes, self.subject_squares = data.distinct_sizes, data.subject_squares
+        self.design, self.weights, self.outcome, self.units = data.design, data.weights, data.outcome, data.units
+        self.favour, self.sources, self.binary, self.subject_of = data.favour, data.sources, data.binary, data.subject_of
         self.columns, self.samples = data.design.shape
-        self.standing, self.subjects = len(data.sources), len(data.subject_sizes)
+        self.standing, self.used = len(data.sources), np.count_nonzero(data.weights)
+        self.subject_sizes = np.bincount(data.subject_of, data.weights[: len(data.subject_of)]).astype(float)
+        self.subjects = len(self.subject_sizes)
         prior = data.prior
         self.inclusion = InclusionPrior(self.columns - self.standing, prior.rate, prior.sparsity)
         self.standing_variance, self.learns_slab = prior.standing_variance, prior.learns_slab
@@ -95,12 +98,14 @@ cdef class LogRatioKernel:
         self.noise, self.variances = state["noise"], state["variances"]
         self.evidence, self.moments = state["evidence"], state["moments"]
         self._allocate(state["members"])
-        self._weigh_columns()
-        self._weigh_response()
+        with nogil:
+            self._sum_columns()
+            self._weigh_columns()
+            self._weigh_response()
 
     cdef _allocate(self, Py_ssize_t[::1] members):
         # Rows that are never used are never touched, so they take no memory.
-        cdef Py_ssize_t a, capacity = members.shape[0]
+        cdef Py_ssize_t capacity = members.shape[0]
         cdef Py_ssize_t[::1] places = np.full(self.columns, -1, np.intp)
         cdef double[:, ::1] gram = np.empty((capacity, self.columns)), covariance = np.empty((capacity, capacity))
         cdef double[:, ::1] by_column = np.empty((3, self.columns)), by_member = np.empty((2, capacity))
@@ -109,7 +114,8 @@ cdef class LogRatioKernel:
             self.columns, capacity, self.size[0], &members[0], &places[0], &gram[0, 0], &covariance[0, 0],
             &by_member[0, 0], &by_column[0, 0], &by_column[1, 0], &by_column[2, 0], &by_member[1, 0],
         )
-        self.base_information, self.base_score = np.empty((2, self.columns))
+        self.squares, self.base_information, self.base_score = np.empty((3, self.columns))
+        self.subject_squares = np.empty((self.subjects, self.columns))
         self.subject_sums, self.fitted = np.empty(self.subjects + 1), np.empty(self.samples)
         self.weighted, self.factor = np.empty((capacity, self.samples)), np.empty((capacity, capacity))
         self.solution = np.empty(capacity)
@@ -152,16 +158,27 @@ cdef class LogRatioKernel:
         for i in range(self.samples):
             self.subject_sums[self.subject_of[i]] += x[i]
 
+    cdef void _sum_columns(self) noexcept nogil:
+        cdef Py_ssize_t column, s
+        cdef double* weighted = &self.weighted[0, 0]
+        for column in range(self.columns):
+            multiply(weighted, &self.design[column, 0], &self.weights[0], self.samples)
+            self.squares[column] = dot(weighted, &self.design[column, 0], self.samples)
+            if self.subjects:
+                self._sum_by_subject(weighted)
+            for s in range(self.subjects):
+                self.subject_squares[s, column] = self.subject_sums[s] * self.subject_sums[s]
+
     cdef void _weigh(self, double* out, const double* x) noexcept nogil:
         # out = W @ x
         cdef Py_ssize_t i
-        multiply(out, x, &self.used[0], self.samples)
+        multiply(out, x, &self.weights[0], self.samples)
         if self.subjects:
             self._sum_by_subject(out)
             for i in range(self.subjects):
                 self.subject_sums[i] *= self._shrinkage(self.subject_sizes[i])
             for i in range(self.samples):
-                out[i] -= self.used[i] * self.subject_sums[self.subject_of[i]]
+                out[i] -= self.weights[i] * self.subject_sums[self.subject_of[i]]
 
     cdef void _fill_row(self, Py_ssize_t place, Py_ssize_t column) noexcept nogil:
         cdef double* weighted = &self.weighted[0, 0]
@@ -175,9 +192,9 @@ cdef class LogRatioKernel:
             for a in range(self.active.size):
                 self._fill_row(a, self.active.members[a])
             return
-        for a in range(self.distinct_sizes.shape[0]):
+        for a in range(self.subjects):
             add_scaled(
-                &self.base_information[0], -self._shrinkage(self.distinct_sizes[a]), &self.subject_squares[a, 0],
+                &self.base_information[0], -self._shrinkage(self.subject_sizes[a]), &self.subject_squares[a, 0],
                 self.columns,
             )
         for a in range(self.active.size):
@@ -224,7 +241,7 @@ cdef class LogRatioKernel:
             else:
                 variance = 1 / (max(active.information[column], 0.0) + 1 / slab)
                 mean = variance * active.score[column]
-            odds = prior_odds(&self.inclusion, active.size - self.standing - (place >= 0))
+            odds = self.favour[column] * prior_odds(&self.inclusion, active.size - self.standing - (place >= 0))
             odds *= sqrt(variance / slab) * exp(min(0.5 * mean * mean / (variance * noise), 600.0))
             probability = 0 if place < 0 and active.size == active.capacity else odds / (1 + odds)
             if keep:
@@ -242,11 +259,10 @@ cdef class LogRatioKernel:
         cdef ActiveSet* active = &self.active
         cdef Py_ssize_t column, place = self.standing + random_index(self.rng, active.size - self.standing)
         find_overlap(active, place)
-        _weigh_relocations(active, place, self.variances[SLAB], self.noise[0])
-        cdef double remaining = uniform(self.rng) * total(active.overlap, self.columns) - 1
+        _weigh_relocations(active, place, &self.favour[0], self.variances[SLAB], self.noise[0])
+        cdef double remaining = uniform(self.rng) * (1 + total(active.overlap, self.columns)) - 1
         if remaining < 0:
             return
-        active.overlap[active.members[place]] = 0
         for column in range(self.standing, self.columns):
             remaining -= active.overlap[column]
             if remaining < 0:
@@ -269,7 +285,7 @@ cdef class LogRatioKernel:
         cholesky(&self.factor[0, 0], size, stride)  # the bounds on the prior variances keep it positive definite
         solve_lower(&self.factor[0, 0], size, stride, solution)
         cdef double misfit = 0.5 * max(self.response_square - dot(solution, solution, size), 0.0)
-        cdef double shape = 0.5 * total(&self.used[0], self.samples), stretch = 1
+        cdef double shape = 0.5 * self.used, stretch = 1
         if self.binary:  # the same draw rescales the latents instead (Liu and Wu 1999)
             stretch = sqrt(gamma(self.rng, shape) / misfit)
             for a in range(self.samples):
@@ -306,7 +322,7 @@ cdef class LogRatioKernel:
     cdef void _sum_residuals(self) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(self.samples):
-            self.weighted[0, i] = self.used[i] * (self.response[i] - self.fitted[i])
+            self.weighted[0, i] = self.weights[i] * (self.response[i] - self.fitted[i])
         self._sum_by_subject(&self.weighted[0, 0])
 
     cdef void _draw_subject_variance(self) noexcept nogil:
@@ -326,7 +342,7 @@ cdef class LogRatioKernel:
             for i in range(self.samples):
                 self.fitted[i] += self.subject_sums[self.subject_of[i]]
         for i in range(self.samples):
-            if self.used[i]:
+            if self.weights[i]:
                 side = 2 * self.outcome[i] - 1
                 self.response[i] = self.fitted[i] + side * truncated_normal(self.rng, -side * self.fitted[i], INFINITY)
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._actions.fit import extend, fit
 from ._actions.fit_outcome import fit_outcome
+from ._actions.predict import cross_validate, predict
 from ._actions.select import select
 from ._actions.summarize import summarize
 from ._errors import InputError, UnsettledWarning
@@ -18,6 +19,8 @@ __all__ = [  # noqa: RUF022
     "fit",
     "fit_outcome",
     "select",
+    "predict",
+    "cross_validate",
     "summarize",
     "extend",
     "load",
@@ -31,6 +34,8 @@ _IMPORTED_ON_USE = {"Posterior": "._results.posterior", "load": "._results.poste
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module(".plots", __name__)
     if name not in _IMPORTED_ON_USE:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_IMPORTED_ON_USE[name], __name__), name)

@@ -10,7 +10,7 @@ from .._design.study import Study
 from .._errors import InputError
 from .._kernels.bracod import BracodKernel
 from .base import Columns, Kernel, State
-from .outcome import OutcomeModel, Regressors, baseline_rows, centre_and_sd, inclusion_prior
+from .outcome import OutcomeModel, Regressors, baseline_rows, inclusion_prior
 from .outcome_scale import OutcomeScale, outcome_scale
 
 MOST_ROWS = 2000  # the smaller of samples and taxa; a sweep costs its cube
@@ -102,18 +102,13 @@ class Bracod(OutcomeModel):
             standing_variance=priors["intercept_sd"] ** 2,
             **{name: priors[name] for name in ("slab_ratio", "spike_scale", "noise_scale", "total_variance")},
         )
-        scale = self.scale(study, outcome, self.transform)
-        if scale.binary:
-            raise InputError("The transform 'presence' needs the model log-ratio.")
-        self.centre, self.sd = centre_and_sd(scale.values)
-        self.values = (scale.values - self.centre) / self.sd
 
     @property
     def data(self) -> Data:
         """Made for each kernel and not kept, since many outcomes would each hold a copy of the table."""
         design = self.regressors.design[:, self.used]
         design[self.baseline :] += self.priors["total_mean"]
-        return rotated(design, self.values, self.baseline, self.prior, self.sd)
+        return rotated(design, (self.values - self.centre) / self.sd, self.baseline, self.prior, self.sd)
 
     @classmethod
     def regressors_of(cls, study: Study, priors: Mapping[str, Any]) -> Regressors:
@@ -126,22 +121,23 @@ class Bracod(OutcomeModel):
             )
         shares = _closed(study.counts)
         fitted = {"pseudocount": np.full(shares.shape[1], priors["pseudocount"] * shares[shares > 0].min())}
-        logs = cls.log_abundances(study.counts, study.is_counts, fitted)
+        logs = cls.log_abundances(study, fitted)
         return Regressors(np.vstack([baseline_rows(study), logs.T]), np.ones(shares.shape[1]), fitted)
 
     @classmethod
-    def log_abundances(cls, abundances: np.ndarray, is_counts: bool, fitted: Columns) -> np.ndarray:
-        return np.log(_closed(np.where(abundances > 0, _closed(abundances), fitted["pseudocount"])))
+    def log_abundances(cls, study: Study, fitted: Columns) -> np.ndarray:
+        return np.log(_closed(np.where(study.counts > 0, _closed(study.counts), fitted["pseudocount"])))
 
     @classmethod
     def scale(cls, study: Study, outcome: str, transform: str) -> OutcomeScale:
         """The published model has no link function, so a binary outcome is the numbers 0 and 1."""
         values, contrast = study.outcome_values(outcome), study.outcome_contrast(outcome)
-        values = values[~np.isnan(values)]
         if contrast:
-            return OutcomeScale("none", values, f"probability of {outcome} ({contrast})", lambda p: p.clip(0, 1))
+            return OutcomeScale("none", f"probability of {outcome} ({contrast})", back=lambda mean: mean.clip(0, 1))
+        if transform == "presence":
+            raise InputError("The transform 'presence' needs the model log-ratio.")
         scale = outcome_scale(outcome, values, transform)
-        return outcome_scale(outcome, values, "rank") if scale.binary and transform == "auto" else scale
+        return outcome_scale(outcome, values, "rank") if scale.binary else scale
 
     def start(self, rng: np.random.Generator) -> State:
         rate = self.prior.rate or 1 / (1 + self.prior.sparsity)

@@ -8,8 +8,8 @@ low value in a deep sample, and for little in a shallow one.
 import numpy as np
 
 FITTING_ROUNDS, PLACING_ROUNDS = 20, 12  # fixed, so that a sample's values never depend on the others placed with it
-HUBER_BEND = 1.345  # standard deviations; a taxon further from its mean pulls the reference no harder
-LEAST_VARIANCE, MOST_VARIANCE = 0.01, 25.0
+HUBER_BEND = 2.0  # standard deviations; a taxon further from its mean pulls the reference no harder
+LEAST_VARIANCE, MOST_VARIANCE = 0.01, 6.0  # past this, zeros are absences that a log-normal would put far too low
 _BLOCK_CELLS = 50_000
 
 
@@ -52,6 +52,11 @@ def log_ratios(reads: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.
         for _ in range(PLACING_ROUNDS):
             ratios[rows], _ = _improve(reads[rows], logs, reference, mean, variance, weights)
     return ratios
+
+
+def counting_variances(reads: np.ndarray, ratios: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Return the variance of each true log ratio about its estimate."""
+    return 1 / ((reads - ratios / variance).clip(0) + 1 / variance)
 
 
 def _blocks(reads: np.ndarray) -> list[slice]:

@@ -1,20 +1,21 @@
 """The default model of an outcome: a sparse regression on log abundances relative to a robust reference."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import sparse
 
 from .._design.study import Study
 from .._kernels.log_ratio import LogRatioKernel
 from .base import Columns, Kernel, State
-from .log_abundances import as_reads, fit_log_normals, log_ratios
-from .outcome import OutcomeModel, Regressors, baseline_rows, centre_and_sd, inclusion_prior
+from .log_abundances import as_reads, counting_variances, fit_log_normals, log_ratios
+from .outcome import OutcomeModel, Regressors, baseline_rows, inclusion_prior
 
 LEAST_SLAB_INFORMATION = 8.0  # slab variance x samples: a typical effect is then at least 2.8 standard errors
 LEAST_PREDICTOR_SD = 0.05  # a taxon that hardly varies is not blown up to the size of the others
+PILOT_STEPS, PILOT_STRIDE = 20, 10  # sweeps of the run that sets the weights, in calls short enough to interrupt
+LEAST_SHARED_NOISE = 0.25  # of the mean noise variance; keeps a few deep samples from outweighing all others
 _SLAB, _SUBJECT = 0, 1  # places in the state's "variances"
 
 
@@ -27,7 +28,7 @@ class Prior:
     learns_slab: bool
     slab_range: tuple[float, float]
     standing_variance: float
-    slab: tuple[float, float] = (1.0, 0.2)
+    slab: tuple[float, float] = (1.0, 0.1)
     noise: tuple[float, float] = (0.5, 1e-4)
     subject_range: tuple[float, float] = (1e-4, 1e3)
 
@@ -36,17 +37,14 @@ class Prior:
 class Data:
     """One outcome's regression, as _ext/log_ratio.pyx describes it."""
 
-    design: np.ndarray
-    sources: np.ndarray
-    used: np.ndarray
+    design: np.ndarray  # columns x samples
+    sources: np.ndarray  # each standing column's place in the state's "variances", or -1 for `standing_variance`
+    favour: np.ndarray  # multiplies each column's prior odds
+    units: np.ndarray  # turns each taxon's coefficient into the reported effect
     outcome: np.ndarray
     binary: bool
-    units: np.ndarray
-    squares: np.ndarray
-    subject_of: np.ndarray
-    subject_sizes: np.ndarray
-    distinct_sizes: np.ndarray
-    subject_squares: np.ndarray
+    weights: np.ndarray
+    subject_of: np.ndarray  # empty without subjects
     prior: Prior
 
 
@@ -61,46 +59,83 @@ class LogRatio(OutcomeModel):
 
     def __init__(self, study: Study, priors: Mapping[str, Any], outcome: str, regressors: Regressors) -> None:
         super().__init__(study, priors, outcome, regressors)
-        scale = self.scale(study, outcome, self.transform)
-        self.centre, self.sd = (0.0, 1.0) if scale.binary else centre_and_sd(scale.values)
-        design, used, values = regressors.design, self.used.astype(float), np.zeros(len(self.used))
-        values[self.used] = (scale.values - self.centre) / self.sd
+        values = np.zeros(len(self.used))
+        values[self.used] = (self.values - self.centre) / self.sd
         groupings = _groupings(study)
         further = [np.full(codes.max() + 1, _SUBJECT + number) for number, codes in enumerate(groupings[1:], 1)]
         learns_slab = priors["slab_variance"] == "learn"
         prior = Prior(
             *inclusion_prior(priors["prior_inclusion"], self.taxa),
             learns_slab=learns_slab,
-            slab_range=(LEAST_SLAB_INFORMATION / used.sum(), 10.0 if scale.binary else 1e4),
-            standing_variance=25.0 if scale.binary else 1e4,
-            subject_range=(1e-4, 25.0 if scale.binary else 1e3),
+            slab_range=(LEAST_SLAB_INFORMATION / len(self.values), 10.0 if self.binary else 1e4),
+            standing_variance=25.0 if self.binary else 1e4,
+            subject_range=(1e-4, 25.0 if self.binary else 1e3),
         )
         self.variances = 1 + max(1, len(groupings))
+        sources = np.concatenate([np.full(self.baseline, -1), *further]).astype(np.intp)
+        favour = np.ones(len(regressors.design))
+        if not prior.rate:
+            prevalence = np.count_nonzero(study.counts[self.used], axis=0).clip(1)
+            favour[len(sources) :] = prevalence / prevalence.mean()
         self.data = Data(
-            design=design,
-            sources=np.concatenate([np.full(self.baseline, -1), *further]).astype(np.intp),
-            used=used,
-            outcome=values,
-            binary=scale.binary,
+            design=regressors.design,
+            sources=sources,
+            favour=favour,
             units=self.sd / regressors.scales,
-            squares=np.einsum("ci,ci,i->c", design, design, used),
+            outcome=values,
+            binary=self.binary,
+            weights=self.used.astype(float),
+            subject_of=np.ascontiguousarray(groupings[0] if groupings else [], np.intp),
             prior=prior,
-            **_subject_sums(design, used, groupings[0] if groupings else None),
         )
+
+    @classmethod
+    def for_study(cls, study: Study, priors: Mapping[str, Any]) -> Sequence["LogRatio"]:
+        regressors = cls.regressors_of(study, priors)
+        models = [cls(study, priors, outcome, regressors) for outcome in study.outcomes]
+        ratios = regressors.design[-len(regressors.scales) :].T * regressors.scales
+        errors = _counting_variances(study, ratios, regressors.fitted)
+        for model in models:
+            if not model.data.binary:
+                model.data = replace(model.data, weights=model._sample_weights(errors))
+        return models
+
+    def _sample_weights(self, errors: np.ndarray) -> np.ndarray:
+        """Trust a sample less where the contributors were counted poorly, as judged by a short unweighted run."""
+        generator = np.random.SFC64(0)  # the weights are part of the model, so they must not vary with the seed
+        state = self.start(np.random.Generator(generator))
+        kernel, noise = self.kernel(state, generator), 0.0
+        for _ in range(PILOT_STEPS // 4):
+            kernel.warm_up(PILOT_STRIDE)
+        for _ in range(PILOT_STEPS):
+            kernel.advance(PILOT_STRIDE)
+            noise += state["noise"][0] / PILOT_STEPS
+        counting = errors[self.used] @ state["moments"][0, 2, :, 0] / (PILOT_STEPS * PILOT_STRIDE * self.sd**2)
+        variances = counting + max(noise - counting.mean(), LEAST_SHARED_NOISE * noise)
+        weights = np.zeros(len(self.used))
+        weights[self.used] = variances.mean() / variances
+        return weights
 
     @classmethod
     def regressors_of(cls, study: Study, priors: Mapping[str, Any]) -> Regressors:
         mean, variance = fit_log_normals(as_reads(study.counts, study.is_counts))
         fitted = {"log_mean": mean, "log_variance": variance}
-        logs = cls.log_abundances(study.counts, study.is_counts, fitted)
-        scales = logs.std(axis=0, ddof=1).clip(LEAST_PREDICTOR_SD)
+        logs = cls.log_abundances(study, fitted)
+        fitted["counting_variance"] = _counting_variances(study, logs, fitted).mean(axis=0)
+        # Halfway between effects that are alike per standard deviation, and alike per fold change.
+        sd = logs.std(axis=0, ddof=1).clip(LEAST_PREDICTOR_SD)
+        scales = np.sqrt(sd * np.median(sd))
         logs /= scales
         indicators = [codes == np.arange(codes.max() + 1)[:, None] for codes in _groupings(study)[1:]]
         return Regressors(np.ascontiguousarray(np.vstack([baseline_rows(study), *indicators, logs.T])), scales, fitted)
 
     @classmethod
-    def log_abundances(cls, abundances: np.ndarray, is_counts: bool, fitted: Columns) -> np.ndarray:
-        return log_ratios(as_reads(abundances, is_counts), fitted["log_mean"], fitted["log_variance"])
+    def log_abundances(cls, study: Study, fitted: Columns) -> np.ndarray:
+        return log_ratios(as_reads(study.counts, study.is_counts), fitted["log_mean"], fitted["log_variance"])
+
+    @classmethod
+    def excess_variances(cls, study: Study, logs: np.ndarray, fitted: Columns) -> np.ndarray:
+        return _counting_variances(study, logs, fitted) - fitted["counting_variance"]
 
     def start(self, rng: np.random.Generator) -> State:
         data, standing = self.data, len(self.data.sources)
@@ -114,7 +149,7 @@ class LogRatio(OutcomeModel):
         return self.empty_tallies() | {
             "members": members,  # the columns in the model, of which the first "size" count
             "size": np.array([standing + len(chosen)], np.intp),
-            "response": data.used * (2 * data.outcome - 1) if data.binary else data.outcome.copy(),
+            "response": data.weights * (2 * data.outcome - 1) if data.binary else data.outcome.copy(),
             "coefficients": np.zeros(len(data.design)),
             "noise": np.array([1.0 if data.binary else rng.uniform(0.3, 1)]),
             "variances": variances,
@@ -126,7 +161,7 @@ class LogRatio(OutcomeModel):
     def draw(self, state: State) -> Columns:
         baseline = state["coefficients"][: self.baseline, None] * self.sd
         baseline[0] += self.centre
-        between = sum(state["variances"][_SUBJECT:].tolist()) if len(self.data.subject_sizes) else 0
+        between = sum(state["variances"][_SUBJECT:].tolist()) if len(self.data.subject_of) else 0
         return {
             "effect": (state["coefficients"][-self.taxa :] * self.data.units)[:, None],
             "baseline": baseline,
@@ -135,24 +170,16 @@ class LogRatio(OutcomeModel):
 
     def trace(self, state: State) -> dict[str, float]:
         trace = {"model_size": state["size"][0] - len(self.data.sources), "slab_variance": state["variances"][_SLAB]}
-        if len(self.data.subject_sizes):
+        if len(self.data.subject_of):
             trace["subject_variance"] = state["variances"][_SUBJECT:].sum()
         return trace | {"noise_variance": state["noise"][0]}
+
+
+def _counting_variances(study: Study, ratios: np.ndarray, fitted: Columns) -> np.ndarray:
+    return counting_variances(as_reads(study.counts, study.is_counts), ratios, fitted["log_variance"])
 
 
 def _groupings(study: Study) -> list[np.ndarray]:
     """Return the subject columns that have repeats, with the finest first. The kernel takes the rest as indicators."""
     repeated = [codes for codes in study.subjects if codes.max() + 1 < len(codes)]
     return sorted(repeated, key=lambda codes: -codes.max())
-
-
-def _subject_sums(design: np.ndarray, used: np.ndarray, codes: np.ndarray | None) -> dict[str, np.ndarray]:
-    if codes is None:
-        codes, sizes, distinct, squares = np.zeros(0, np.intp), np.zeros(0), np.zeros(0), np.zeros((0, len(design)))
-    else:
-        sizes = np.bincount(codes, used)
-        distinct, kinds = np.unique(sizes, return_inverse=True)
-        sums = sparse.csr_matrix((used, (codes, np.arange(len(codes))))) @ design.T
-        squares = np.ascontiguousarray((kinds == np.arange(len(distinct))[:, None]) @ sums**2)
-    codes = np.ascontiguousarray(codes, np.intp)
-    return {"subject_of": codes, "subject_sizes": sizes, "distinct_sizes": distinct, "subject_squares": squares}

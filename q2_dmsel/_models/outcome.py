@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import special
 
 from .._design.study import Study
 from .base import Columns, Findings, Model, State
 from .credible_sets import credible_sets
 from .outcome_scale import OutcomeScale, outcome_scale
 
-EXPECTED_CONTRIBUTORS = 4  # about the prior mean, when the inclusion rate is learned
+PRIOR_SIZE = 50  # with a learned inclusion rate, this many more contributors are e times less probable
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,11 @@ class OutcomeModel(Model):
         self.regressors = regressors
         self.taxa, self.baseline = len(study.feature_ids), 1 + study.adjust.matrix.shape[1]
         self.used = ~np.isnan(study.outcome_values(outcome))
-        self.transform = priors["transform"]
+        transform = priors["transform"]  # cross-validation gives one for each outcome
+        self.transform = transform if isinstance(transform, str) else transform[outcome]
+        scale = self.scale(study, outcome, self.transform)
+        self.binary, self.values = scale.binary, scale.forward(study.outcome_values(outcome)[self.used])
+        self.centre, self.sd = (0.0, 1.0) if self.binary else _centre_and_sd(self.values)
 
     @classmethod
     def for_study(cls, study: Study, priors: Mapping[str, Any]) -> Sequence["OutcomeModel"]:
@@ -56,14 +59,18 @@ class OutcomeModel(Model):
 
     @classmethod
     @abstractmethod
-    def log_abundances(cls, abundances: np.ndarray, is_counts: bool, fitted: Columns) -> np.ndarray:
+    def log_abundances(cls, study: Study, fitted: Columns) -> np.ndarray:
         """Transform samples x features with the fitted values, each sample on its own."""
+
+    @classmethod
+    def excess_variances(cls, study: Study, logs: np.ndarray, fitted: Columns) -> np.ndarray:
+        """Return how much less certain these log abundances are than those of the average fitted sample."""
+        return np.zeros_like(logs)
 
     @classmethod
     def scale(cls, study: Study, outcome: str, transform: str) -> OutcomeScale:
         """Return the scale on which an outcome is modelled. Prediction calls it with the transform that was chosen."""
-        values = study.outcome_values(outcome)
-        return outcome_scale(outcome, values[~np.isnan(values)], transform, study.outcome_contrast(outcome))
+        return outcome_scale(outcome, study.outcome_values(outcome), transform, study.outcome_contrast(outcome))
 
     @classmethod
     def linear_predictor(cls, draws: Columns, logs: np.ndarray, adjust: np.ndarray) -> np.ndarray:
@@ -73,7 +80,7 @@ class OutcomeModel(Model):
 
     def findings(self, states: Sequence[State], sweeps: int, draws: Columns) -> Findings:
         scale = self.scale(self.study, self.terms[0], self.transform)
-        draws = {name: values.reshape(-1, *values.shape[2:])[..., 0] for name, values in draws.items()}
+        draws = pooled_draws(draws, 0)
         probability = sum(state["evidence"][:, 0] for state in states) / np.float64(sweeps * len(states))
         rows = self.regressors.design[-self.taxa :, self.used]
         labels, coverage = np.full((self.taxa, 1), "", dtype=object), np.full((self.taxa, 1), np.nan)
@@ -83,8 +90,8 @@ class OutcomeModel(Model):
             draws = {name: values.mean(axis=0, dtype=float, keepdims=True) for name, values in draws.items()}
         linear = self.linear_predictor(draws, rows.T * self.regressors.scales, self.study.adjust.matrix[self.used])
         observed, fitted = np.full((2, len(self.used), 1), np.nan)
-        observed[self.used, 0] = scale.values
-        fitted[self.used, 0] = (special.ndtr(linear / draws["residual_sd"][:, None]) if scale.binary else linear).mean(0)
+        observed[self.used, 0] = self.values
+        fitted[self.used, 0] = (scale.back(linear / draws["residual_sd"][:, None]) if self.binary else linear).mean(0)
         terms = {
             "samples": np.array([self.used.sum()]),
             "transform": np.array([scale.transform], dtype=object),
@@ -99,16 +106,21 @@ class OutcomeModel(Model):
         )
 
 
+def pooled_draws(draws: Columns, outcome: int) -> Columns:
+    """Return one outcome's draws, with the chains end to end."""
+    return {name: np.concatenate(values[..., outcome]) for name, values in draws.items()}
+
+
 def inclusion_prior(option: float | str, taxa: int) -> tuple[float, float]:
     """Return the fixed rate (0 if it is learned) and the b of its Beta(1, b) prior, as _ext/inclusion.pxd takes them."""
-    return 0.0 if option == "learn" else float(option), max(1.0, taxa / EXPECTED_CONTRIBUTORS)
+    return 0.0 if option == "learn" else float(option), max(1.0, taxa / PRIOR_SIZE)
 
 
 def baseline_rows(study: Study) -> np.ndarray:
     return np.vstack([np.ones(len(study.sample_ids)), study.adjust.matrix.T])
 
 
-def centre_and_sd(values: np.ndarray) -> tuple[float, float]:
+def _centre_and_sd(values: np.ndarray) -> tuple[float, float]:
     """Return the mean and the standard deviation (divisor n), without squaring values that may be huge or tiny."""
     centre, width = values.mean(), np.ptp(values)
     return float(centre), float(width * np.std((values - centre) / width))

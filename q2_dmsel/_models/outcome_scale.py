@@ -8,46 +8,35 @@ from scipy import special
 
 from .._errors import InputError
 
-MOST_SKEWNESS, MOST_KURTOSIS = 1.25, 4.0  # excess kurtosis; normal samples of 20 pass 98% of the time, of 50 over 99%
+MOST_SKEWNESS, MOST_KURTOSIS = 1.25, 4.0  # kurtosis in excess of a normal's
 FENCE = 3.0  # robust standard deviations from the median
 MOST_CLIPPED = 0.03
 MOST_TIED = 0.75  # past this share at the lowest or highest value, ranks leave the others as outliers
 
 
+Mapper = Callable[[np.ndarray], np.ndarray]
+
+
 @dataclass(frozen=True)
 class OutcomeScale:
-    """An outcome's values as they are modelled. For a binary scale they are 0 or 1, and `back` gives a probability."""
+    """A fitted transform. For a binary scale `forward` gives 0 or 1, and `back` gives the probability of 1."""
 
     transform: str
-    values: np.ndarray
     unit: str
-    back: Callable[[np.ndarray], np.ndarray]
+    forward: Mapper = np.asarray
+    back: Mapper = np.asarray
     binary: bool = False
 
 
 def outcome_scale(name: str, values: np.ndarray, transform: str, contrast: str = "") -> OutcomeScale:
-    """Put the known values of an outcome on a scale. `contrast` is "b vs a" for a binary outcome."""
+    """Fit a transform to an outcome, which is NaN where unknown. `contrast` is "b vs a" for a binary outcome."""
+    values = values[~np.isnan(values)]
     if contrast:
-        return OutcomeScale("probit", values, f"probit of {name} ({contrast})", special.ndtr, binary=True)
+        return OutcomeScale("probit", f"probit of {name} ({contrast})", back=special.ndtr, binary=True)
     if transform == "auto":
         transform = _choose(values)
-    if transform == "log":
-        return _logarithm(name, values)
-    if transform == "rank":
-        distinct, scores, inverse = _normal_scores(values)
-        unit = f"normal scores of the ranks of {name}"
-        return OutcomeScale(transform, scores[inverse], unit, lambda score: np.interp(score, scores, distinct))
-    if transform == "presence":
-        cut = _presence_cut(values)
-        unit = f"probit of {name} being above {cut:g}"
-        return OutcomeScale(transform, (values > cut).astype(float), unit, special.ndtr, binary=True)
-    if transform == "clip":
-        clipped = _clipped(values)
-        if np.ptp(clipped) == 0:
-            raise InputError(f"Over half of the values of {name!r} are equal, so clipping would leave it constant.")
-        unit = f"units of {name}, clipped to between {clipped.min():.4g} and {clipped.max():.4g}"
-        return OutcomeScale(transform, clipped, unit, np.asarray)
-    return OutcomeScale("none", values, f"units of {name}", np.asarray)
+    fitters = {"log": _logarithm, "rank": _normal_scores, "presence": _presence, "clip": _clipping}
+    return fitters[transform](name, values) if transform in fitters else OutcomeScale("none", f"units of {name}")
 
 
 def _choose(values: np.ndarray) -> str:
@@ -58,7 +47,7 @@ def _choose(values: np.ndarray) -> str:
         return "presence"
     if values.min() > 0 and _is_tame(np.log(values)):
         return "log"
-    clipped = _clipped(values)
+    clipped = values.clip(*_fences(values))
     if np.sum(clipped != values) <= max(1, MOST_CLIPPED * len(values)) and _is_tame(clipped):
         return "clip"
     return "rank"
@@ -73,25 +62,47 @@ def _is_tame(values: np.ndarray) -> bool:
 
 
 def _logarithm(name: str, values: np.ndarray) -> OutcomeScale:
-    if values.min() < 0:
+    lowest = values.min()
+    if lowest < 0:
         raise InputError(f"The outcome {name!r} has negative values, so it has no log. Use the transform 'rank'.")
-    offset = 0.0 if values.min() > 0 else values[values > 0].min() / 2
+    offset = 0.0 if lowest > 0 else values[values > 0].min() / 2
     unit = f"natural log of ({name} + {offset:.4g})" if offset else f"natural log of {name}"
-    return OutcomeScale("log", np.log(values + offset), unit, lambda logs: (np.exp(logs) - offset).clip(0))
+    return OutcomeScale(
+        "log",
+        unit,
+        lambda value: np.log(np.where(value > 0, value, lowest) + offset),
+        lambda logs: (np.exp(logs) - offset).clip(0),
+    )
 
 
-def _normal_scores(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    distinct, inverse, ties = np.unique(values, return_inverse=True, return_counts=True)
-    return distinct, special.ndtri((np.cumsum(ties) - ties / 2) / len(values)), inverse
+def _normal_scores(name: str, values: np.ndarray) -> OutcomeScale:
+    distinct, ties = np.unique(values, return_counts=True)
+    scores = special.ndtri((np.cumsum(ties) - ties / 2) / len(values))
+    return OutcomeScale(
+        "rank",
+        f"normal scores of the ranks of {name}",
+        lambda value: np.interp(value, distinct, scores),
+        lambda score: np.interp(score, scores, distinct),
+    )
 
 
-def _presence_cut(values: np.ndarray) -> float:
-    """Return the lowest value, or the last one below a ceiling at which most values lie."""
+def _presence(name: str, values: np.ndarray) -> OutcomeScale:
+    """Cut at the lowest value, or just below a ceiling at which most values lie."""
     at_ceiling = values == values.max()
-    return float(values[~at_ceiling].max() if at_ceiling.mean() > MOST_TIED else values.min())
+    cut = values[~at_ceiling].max() if at_ceiling.mean() > 0.5 else values.min()
+    unit = f"probit of {name} being above {cut:g}"
+    return OutcomeScale("presence", unit, lambda value: np.heaviside(value - cut, 0), special.ndtr, binary=True)
 
 
-def _clipped(values: np.ndarray) -> np.ndarray:
+def _clipping(name: str, values: np.ndarray) -> OutcomeScale:
+    low, high = _fences(values)
+    if low == high:
+        raise InputError(f"Over half of the values of {name!r} are equal, so clipping would leave it constant.")
+    unit = f"units of {name} (clipped at {low:.4g} and {high:.4g})"
+    return OutcomeScale("clip", unit, lambda value: value.clip(low, high))
+
+
+def _fences(values: np.ndarray) -> tuple[float, float]:
     middle = np.median(values)
     reach = FENCE * np.median(np.abs(values - middle)) / special.ndtri(0.75)
-    return values.clip(middle - reach, middle + reach)
+    return middle - reach, middle + reach
