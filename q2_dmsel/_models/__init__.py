@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .base import Model
 
-COUNT_MODELS = {"dm": "dm:DirichletMultinomial"}
+COUNT_MODELS = {"logistic-normal": "logistic_normal:LogisticNormal", "dm": "dm:DirichletMultinomial"}
 OUTCOME_MODELS = {"log-ratio": "log_ratio:LogRatio", "bracod": "bracod:Bracod"}
 
 

@@ -1,0 +1,201 @@
+"""The logistic-normal sampler: its state and the order of its moves. docs/logistic-normal.md gives the model."""
+
+cimport cython
+
+import numpy as np
+
+from batched cimport clear, packed, product
+from logistic_normal_basis cimport basis_scratch, update_basis
+from logistic_normal_cells cimport update_cells
+from logistic_normal_chain cimport BLOCK, Chain, first_factor
+from logistic_normal_community cimport draw_shift, prepare_slides, slide_factors
+from logistic_normal_direct cimport draw_associations, weigh_associations
+from logistic_normal_factors cimport update_coefficients, update_factors
+from logistic_normal_report cimport find_indirect_effects, tally_effects, tally_evidence
+from logistic_normal_slab cimport Term
+from logistic_normal_subjects cimport project, release_subjects, restore_intercepts, restore_subjects
+from logistic_normal_variances cimport update_noise, update_priors
+from variates cimport generator_of
+from vector cimport add_scaled, cloned
+
+
+cdef cloned _update_cells(Chain* c) noexcept nogil:
+    update_cells(c)
+
+
+cdef cloned _update_standing(Chain* c) noexcept nogil:
+    update_coefficients(c)
+    update_factors(c)
+    update_noise(c)
+    update_priors(c)
+    update_basis(c)
+
+
+cdef cloned _update_terms(Chain* c, Term* t, Py_ssize_t grouping) noexcept nogil:
+    cdef Py_ssize_t term
+    if grouping >= 0:
+        release_subjects(c, grouping)
+    for term in range(c.terms):
+        _update_term(c, t, term, grouping)
+    restore_intercepts(c, grouping)
+    if grouping >= 0:
+        restore_subjects(c, grouping)
+
+
+cdef inline void _update_term(Chain* c, Term* t, Py_ssize_t term, Py_ssize_t grouping) noexcept nogil:
+    # The data enter through a few numbers per column, so several passes cost less than one visit to the cells.
+    cdef const double* x = c.design + c.term_starts[term]
+    cdef Py_ssize_t _, i, a, size = c.factors + 1
+    cdef bint tallying = c.tallying and grouping == c.groupings - 1
+    cdef double chance
+    t.index, t.width = term, c.term_starts[term + 1] - c.term_starts[term]
+    t.effects = c.effects + c.term_starts[term] * c.columns
+    project(c, grouping, x, t.width, t.information, t.score)
+    prepare_slides(c, t)
+    clear(t.change, t.width * c.columns)
+    clear(t.shift_steps, t.width * size)
+    for _ in range(c.settings.passes):
+        slide_factors(c, t)
+        chance = draw_shift(c, t)
+        weigh_associations(c, t)
+        draw_associations(c, t)
+        if tallying:
+            c.shift_chances[term] += chance / c.settings.passes
+            find_indirect_effects(c, t)
+            tally_evidence(c, t, 1.0 / c.settings.passes)
+    if tallying:
+        tally_effects(c, t)
+    for i in range(c.samples):
+        for a in range(t.width):
+            add_scaled(c.residuals + i * c.columns, -x[i * c.covariates + a], t.change + a * c.columns, c.columns)
+            add_scaled(
+                c.regressors + i * c.regressor_count + first_factor(c), x[i * c.covariates + a],
+                t.shift_steps + a * size, size,
+            )
+
+
+@cython.final
+cdef class Kernel:
+    """One chain. It works in place on `state`; q2_dmsel/_models/logistic_normal.py builds the arguments."""
+
+    cdef Chain chain
+    cdef Term term
+    cdef list owned
+
+    def __init__(self, data, settings, state, bit_generator):
+        self.owned = [bit_generator]
+        cdef Chain* c = &self.chain
+        c.rng, c.settings = generator_of(bit_generator), settings
+        c.samples, c.taxa = state["log_rates"].shape
+        c.regressor_count, c.columns = state["coefficients"].shape
+        c.factors = c.columns - 2 * c.taxa - 1
+        c.standing = c.regressor_count - c.factors - 2
+        c.terms, c.covariates = len(data["term_starts"]) - 1, data["design"].shape[1]
+        c.contrasts, c.widest = data["contrast_weights"].shape
+        c.groupings, c.nonzero = len(data["subject_starts"]) - 1, len(data["counts"])
+        c.rate_count, c.shift_count = data["rates"].shape[1], data["shifts"].shape[1]
+        self._bind_data(data)
+        self._bind_state(state)
+        self._allocate()
+
+    def warm_up(self, Py_ssize_t sweeps):
+        """Sweep without tallying. No proposal needs tuning."""
+        self._run(sweeps, False)
+
+    def advance(self, Py_ssize_t sweeps):
+        """Sweep, and add each sweep to the tallies."""
+        self._run(sweeps, True)
+
+    cdef void _run(self, Py_ssize_t sweeps, bint tallying):
+        cdef Chain* c = &self.chain
+        cdef Py_ssize_t _, grouping
+        c.tallying = tallying
+        with nogil:
+            for _ in range(sweeps):
+                _update_cells(c)
+                _update_standing(c)
+                for grouping in range(0 if c.groupings else -1, c.groupings):
+                    _update_terms(c, &self.term, grouping)
+
+    cdef void* _address(self, array, dtype, Py_ssize_t size) except NULL:
+        if array.dtype != dtype or array.size != size or not array.flags.c_contiguous:
+            raise ValueError(f"expected {size} contiguous values of {np.dtype(dtype)}, not {array.shape} {array.dtype}")
+        self.owned.append(array)
+        return <void*> <size_t> array.ctypes.data
+
+    cdef double* _reals(self, array, Py_ssize_t size) except NULL:
+        return <double*> self._address(array, np.float64, size)
+
+    cdef Py_ssize_t* _indices(self, array, Py_ssize_t size) except NULL:
+        return <Py_ssize_t*> self._address(array, np.intp, size)
+
+    cdef double* _scratch(self, Py_ssize_t size) except NULL:
+        return self._reals(np.zeros(size), size)
+
+    cdef _bind_data(self, data):
+        cdef Chain* c = &self.chain
+        c.counts = self._reals(data["counts"], c.nonzero)
+        c.log_counts = self._reals(data["log_counts"], c.nonzero)
+        c.cells = <int*> self._address(data["cells"], np.intc, 2 * c.samples * c.taxa)
+        c.offsets = self._reals(data["offsets"], c.samples)
+        c.design = self._reals(data["design"], c.samples * c.covariates)
+        c.term_starts = self._indices(data["term_starts"], c.terms + 1)
+        c.contrast_starts = self._indices(data["contrast_starts"], c.terms + 1)
+        c.contrast_weights = self._reals(data["contrast_weights"], c.contrasts * c.widest)
+        c.subject_starts = self._indices(data["subject_starts"], c.groupings + 1)
+        c.member_starts = self._indices(data["member_starts"], c.subject_starts[c.groupings] + 1)
+        c.members = self._indices(data["members"], c.groupings * c.samples)
+        c.presence_weights = self._reals(data["presence_weights"], c.taxa)
+        c.mean_priors = self._reals(data["mean_priors"], 6 * c.regressor_count)
+        c.variance_scales = self._reals(data["variance_scales"], 3 * c.regressor_count)
+        c.rates = self._reals(data["rates"], 2 * c.rate_count)
+        c.shifts = self._reals(data["shifts"], 2 * c.shift_count)
+
+    cdef _bind_state(self, state):
+        cdef Chain* c = &self.chain
+        c.log_rates = self._reals(state["log_rates"], c.samples * c.taxa)
+        c.regressors = self._reals(state["regressors"], c.samples * c.regressor_count)
+        c.coefficients = self._reals(state["coefficients"], c.regressor_count * c.columns)
+        c.effects = self._reals(state["effects"], c.covariates * c.columns)
+        c.subject_effects = self._reals(state["subject_effects"], c.subject_starts[c.groupings] * c.columns)
+        c.subject_variances = self._reals(state["subject_variances"], c.groupings * c.columns)
+        c.subject_levels = self._reals(state["subject_levels"], c.groupings * 3)
+        c.noise_precisions = self._reals(state["noise_precisions"], c.taxa)
+        c.noise_scale = self._reals(state["noise_scale"], 1)
+        c.sample_precisions = self._reals(state["sample_precisions"], 2 * c.samples)
+        c.means = self._reals(state["means"], 3 * c.regressor_count)
+        c.variances = self._reals(state["variances"], 3 * c.regressor_count)
+        c.spreads = self._reals(state["spreads"], 2 * c.taxa)
+        c.tie = self._reals(state["tie"], 1)
+        c.term_rates = self._reals(state["term_rates"], c.terms)
+        c.term_shifts = self._reals(state["term_shifts"], c.terms)
+        c.slab_scales = self._reals(state["slab_scales"], 2 * c.terms)
+        c.increase_shares = self._reals(state["increase_shares"], c.terms)
+        c.kind_shares = self._reals(state["kind_shares"], 3 * c.terms)
+        c.reported = self._reals(state["reported"], 2 * c.taxa * c.contrasts)
+        c.evidence = self._reals(state["evidence"], (c.terms + 3 * c.covariates) * c.taxa)
+        c.moments = self._reals(state["moments"], 6 * c.taxa * c.contrasts)
+        c.direct_sums = self._reals(state["direct_sums"], c.contrasts * c.taxa)
+        c.direct_chances = self._reals(state["direct_chances"], c.terms * c.taxa)
+        c.shift_chances = self._reals(state["shift_chances"], c.terms)
+
+    cdef _allocate(self):
+        cdef Chain* c = &self.chain
+        cdef Term* t = &self.term
+        cdef Py_ssize_t cells = c.samples * c.columns, longest = max(c.samples, c.columns), size = c.factors + 1
+        cdef Py_ssize_t joint = max(min(<Py_ssize_t> BLOCK, c.regressor_count), size, c.widest + 1)
+        weights = np.ones((c.samples, c.columns))  # those of presence and of the scale never change
+        weights[:, c.columns - 1] = c.settings.scale_precision
+        c.weights, c.residuals, c.weighted = self._reals(weights, cells), self._scratch(cells), self._scratch(cells)
+        c.pairs, c.gram = self._scratch(packed(joint, 0) * longest), self._scratch(packed(joint, 0) * longest)
+        c.score = self._scratch(joint * longest)
+        c.work = self._scratch(max((2 * joint + 8) * c.columns + c.rate_count + c.shift_count, basis_scratch(c)))
+        t.information = self._scratch(packed(c.widest, 0) * c.columns)
+        t.factor = self._scratch(packed(c.widest, 0) * c.columns)
+        t.score, t.change = self._scratch(c.widest * c.columns), self._scratch(c.widest * c.columns)
+        t.whitened, t.candidates = self._scratch(c.widest * c.columns), self._scratch(c.widest * c.columns)
+        t.log_factors, t.tilts, t.pulls = self._scratch(c.columns), self._scratch(c.columns), self._scratch(c.columns)
+        t.sharpness, t.leanings, t.included = self._scratch(c.columns), self._scratch(c.columns), self._scratch(c.taxa)
+        t.indirect = self._scratch(c.widest * c.columns)
+        t.odds, t.chances, t.associated = self._scratch(3 * c.columns), self._scratch(c.columns), self._scratch(c.taxa)
+        t.shift_factors, t.shift_steps = self._scratch(c.widest * size * size), self._scratch(c.widest * size)

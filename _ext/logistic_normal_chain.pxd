@@ -1,0 +1,131 @@
+# What the moves of the logistic-normal sampler share. docs/logistic-normal.md gives the model.
+#
+# Given its latent values the model is one weighted Gaussian regression, of samples x columns. The columns are
+#
+#     abundance of each taxon | presence of each taxon | each community factor | the sample's scale
+#
+# and the regressors that are always in it are
+#
+#     1 | `standing` covariates (adjust, log depth) | each community factor | the sample's scale.
+#
+# A factor is both. In its own column the response is 0 and its coefficient is -1, so that the residual there is the
+# factor less its mean, and a move of the factors needs no separate prior. The scale is treated alike.
+
+from variates cimport bitgen_t
+
+cdef enum:
+    ABUNDANCE = 0
+    PRESENCE = 1
+    COMMUNITY = 2
+    BLOCK = 32  # the most coefficients of a column that are drawn jointly
+
+
+cdef struct Settings:
+    double outlier_share, outlier_precision  # of cells, and relative to the taxon's other cells
+    double sample_freedom, community_freedom  # degrees of freedom of a sample's noise and of its factors
+    double scale_precision
+    double noise_shape, noise_rate  # inverse gamma of a taxon's variance, and exponential prior of its scale
+    double spread_shape  # inverse gamma, of scale `spread_shape`, of a taxon's loading variance
+    double variance_shape  # inverse gamma of each regressor's coefficient variance
+    double tie_mean, tie_variance
+    double subject_mean, subject_variance, subject_spread  # normal priors of log variances of subject effects
+    double slab_offset  # the slab's mean as a share of its root mean square
+    double log_slab_mean, log_slab_sd  # of that root mean square; an sd of 0 fixes it
+    double sign_shape  # symmetric beta prior of a term's share of increases
+    double[3] kind_shapes  # Dirichlet prior of a term's shares of abundance, presence and both
+    double direct_rarity, community_rarity  # Beta(1, rarity) prior of the share of terms that act; 0 for all
+    double least_shift  # standard errors that a community's shift must move a taxon by
+    double relaxation  # of the joint Gaussian draws: 0 is Gibbs, and a negative value overshoots the mean
+    double half_strength  # the loading variance of a factor that responds half as much as the strongest
+    double presence_spread
+    Py_ssize_t passes  # over each term's own small model, per sweep
+
+
+cdef struct Chain:
+    bitgen_t* rng
+    Settings settings
+    bint tallying
+    Py_ssize_t samples, taxa, factors, standing, columns, regressor_count
+    Py_ssize_t terms, covariates, contrasts, widest, groupings, nonzero, rate_count, shift_count
+
+    # Data
+    const double* counts  # the non-zero ones, in the order of `cells`
+    const double* log_counts
+    const int* cells  # (samples * taxa) x 2: sample and taxon, those with a count first
+    const double* offsets  # samples: log depth
+    const double* design  # samples x covariates
+    const Py_ssize_t* term_starts
+    const Py_ssize_t* contrast_starts
+    const double* contrast_weights  # contrasts x widest
+    const Py_ssize_t* members  # groupings x samples: samples in the order of their subjects
+    const Py_ssize_t* member_starts  # subjects + 1, into `members`, through all groupings
+    const Py_ssize_t* subject_starts  # groupings + 1
+    const double* presence_weights  # taxa: how much presence counts beside abundance; 0 for a taxon without zeros
+
+    # Priors that are arrays
+    const double* mean_priors  # 3 lines x regressors x (mean, variance); a variance of 0 fixes the mean
+    const double* variance_scales  # 3 lines x regressors
+    const double* rates  # 2 x rate_count: the inclusion rates that a term may have, and their probabilities
+    const double* shifts  # 2 x shift_count: the same for the variance of its shift of the community
+
+    # State
+    double* log_rates  # samples x taxa (z), or `absent()`
+    double* regressors  # samples x regressors
+    double* coefficients  # regressors x columns
+    double* effects  # covariates x columns (beta, beta', Delta)
+    double* subject_effects  # subjects x columns
+    double* subject_variances  # groupings x columns
+    double* subject_levels  # groupings x 3 lines: mean log variance
+    double* noise_precisions  # taxa
+    double* noise_scale
+    double* sample_precisions  # 2 x samples: of the noise, and of the factors
+    double* means  # 3 lines x regressors
+    double* variances  # 3 lines x regressors
+    double* spreads  # 2 x taxa: multiplies the variance of a taxon's loadings
+    double* tie  # regression of presence loadings on abundance loadings
+    double* term_rates  # terms
+    double* term_shifts  # terms
+    double* slab_scales  # terms x 2
+    double* increase_shares  # terms
+    double* kind_shares  # terms x 3
+    double* reported  # 2 parts x taxa x contrasts: this sweep's total effects
+
+    # Tallies
+    double* evidence  # (terms + 3 views x covariates) x taxa
+    double* moments  # 2 parts x 3 x taxa x contrasts
+    double* direct_sums  # contrasts x taxa: the direct part of the abundance effects
+    double* direct_chances  # terms x taxa
+    double* shift_chances  # terms
+
+    # Scratch
+    double* weights  # samples x columns
+    double* residuals  # samples x columns
+    double* weighted  # samples x columns: their product
+    double* pairs  # products of pairs of regressors or loadings
+    double* gram  # a batch of matrices
+    double* score  # a batch of vectors
+    double* work  # any move's own
+
+
+cdef inline double absent() noexcept nogil:
+    # The log rate of a taxon that is not there.
+    return -1e6
+
+
+cdef inline Py_ssize_t first_factor(const Chain* c) noexcept nogil:
+    # Among the regressors.
+    return 1 + c.standing
+
+
+cdef inline Py_ssize_t line_size(const Chain* c, Py_ssize_t line) noexcept nogil:
+    # The number of columns of a line. Its first is `line * c.taxa`.
+    return c.factors if line == COMMUNITY else c.taxa
+
+
+cdef inline double responsiveness(const Chain* c, double loading_variance) noexcept nogil:
+    # Multiplies the variance of a factor's shifts. A factor that hardly varies could otherwise pose as any covariate.
+    return loading_variance / (loading_variance + c.settings.half_strength)
+
+
+cdef inline double* loadings(const Chain* c, Py_ssize_t factor) noexcept nogil:
+    return c.coefficients + (first_factor(c) + factor) * c.columns
