@@ -8,7 +8,7 @@ import pandas as pd
 from .digest import Digest, contrast_levels
 from .sheet import UNSETTLED
 
-_LEAST_HINT = 0.1  # the probability below which a candidate's direction is not worth stating
+LEAST_HINT = 0.1  # the probability below which a candidate's direction is not worth stating
 
 
 def number(value: float) -> str:
@@ -74,7 +74,7 @@ def effect_axis(digest: Digest, rows: pd.DataFrame) -> tuple[str, str]:
 def finding(digest: Digest, row: Any) -> tuple[str, str]:
     """Return a statement of one association with its direction and baseline, and the figures behind it."""
     taxon, chance = taxon_name(row), f"Probability {probability(row.probability)}"
-    if row.estimate != row.estimate or not (row.selected or row.probability >= _LEAST_HINT):
+    if row.estimate != row.estimate or not (row.selected or row.probability >= LEAST_HINT):
         return f"{taxon} with {row.term}", chance
     unit, verb = digest.contrasts["unit"][row.column], "is" if row.selected else "may be"
     more, higher = ("more", "higher") if row.direction > 0 else ("less", "lower")

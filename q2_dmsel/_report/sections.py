@@ -45,7 +45,7 @@ def associations(digest: Digest) -> Section:
         if len(members := intervals.set_members(digest)):
             blocks += [picture("credible-sets", intervals.credible_sets(digest)), _set_table(members)]
         else:
-            blocks.append(Text(intervals.NO_SETS, label="Credible sets"))
+            blocks.append(Text(intervals.NO_SETS))
     return Section("Associations", blocks)
 
 

@@ -69,7 +69,7 @@ def model_size(digest: Digest) -> Plot:
             sweeps[::stride], sizes[::stride], color=color, linewidth=0.6, alpha=0.8, marker="." * (len(sizes) < 3)
         )
         shares.stairs(np.histogram(sizes, edges)[0], edges, orientation="horizontal", color=color, linewidth=0.9)
-    lines.set(xlim=(0, sweeps[-1]), ylim=(low - 0.5, edges[-1] + 0.5))
+    lines.set(xlim=(0, sweeps[-1]), ylim=(low - 0.1, edges[-1] + 0.6))
     lines.locator_params(integer=True)
     shares.set(ylim=lines.get_ylim(), xticks=[], yticks=[])
     sheet.name_axes(lines, "Sweep after warm-up", "Model size")

@@ -74,21 +74,24 @@ def probability_against_effect(digest: Digest) -> Plot:
     axes = sheet.panel(left, top, width, height)
     others = ~pairs["selected"].to_numpy()
     dots(axes, *distinct_points(x[others], pairs["probability"].to_numpy()[others]), FAINT, 3)
-    _mark_selected(digest, sheet, axes, x, pairs, left)
+    _mark_selected(digest, sheet, axes, x, pairs, left + 0.3)
     guide(axes.axvline, 0)
     reach = 1.08 * np.nanmax(np.abs(x), initial=0) or 1
     axes.set(xlim=(-reach, reach), ylim=(-0.02, 1.04))
     sheet.name_axes(axes, x=label)
-    sheet.write(left - 0.45, top + height - 0.45, "Probability", ha="center", rotation=90)
+    sheet.write(left, top - 0.15, "Probability", ha="right")
 
     several, labels = len(digest.contrasts) > 1, digest.contrasts["label"]
     leading = digest.leading(2 * _NAMES_PER_SIDE)
-    leading = leading.assign(x=pd.Series(x, pairs.index)).dropna(subset="x")
+    leading = leading[leading["selected"] | (leading["probability"] >= phrases.LEAST_HINT)]
+    leading = leading.join(pd.Series(x, pairs.index, name="x")).dropna(subset="x")
+    spacing = 0.3 if several else 0.22
     for sign, edge, align in ((-1, left - 0.35, "right"), (1, left + width + 0.1, "left")):
         side = leading[(leading["x"] < 0) == (sign < 0)].head(_NAMES_PER_SIDE)
         side = side.take(np.lexsort((-side["x"].abs(), -side["probability"].round(2))))
+        first = top + min(0.1 + height * (1 - side["probability"].max()) / 1.06, height - spacing * len(side))
         for rank, row in enumerate(side.itertuples()):
-            y = top + 0.1 + (0.3 if several else 0.22) * rank
+            y = first + spacing * rank
             sheet.write(edge + 0.04 * sign, y, phrases.taxon_name(row), 1.85, align, size=7)
             if several:
                 sheet.write(edge + 0.04 * sign, y + 0.115, labels[row.column], 1.85, align, size=6, color=MUTED)
@@ -110,7 +113,7 @@ def discoveries(digest: Digest) -> Plot:
     pairs, cut, found = digest.pairs, digest.cut, len(digest.discoveries)
     by_rate = cut.threshold is None
     rate = cut.fdr if by_rate else digest.expected_fdr
-    eligible = pairs["probability"] >= (0.5 if cut.threshold is None else min(0.5, cut.threshold))
+    eligible = pairs["probability"] >= (0.5 if by_rate else 0)
     reach = min(1, max(0.3, 1.2 * rate))
     levels = np.union1d(np.linspace(0, reach, 301), [rate])
     counts = np.searchsorted(np.sort(pairs.loc[eligible, "q_value"]), levels + 1e-12)
@@ -123,7 +126,7 @@ def discoveries(digest: Digest) -> Plot:
     axes.locator_params(axis="y", integer=True)
     sheet.name_axes(axes, "False discovery rate", "Associations selected")
     caption = phrases.sentences(
-        "How many associations would be selected at each false discovery rate.",
+        "How many of the most probable associations can be taken at each false discovery rate.",
         f"The point is this report's cut, with {found:,}.",
         ("Only probabilities of 0.5 or more are ever selected, so the curve ends flat.", by_rate),
     )
