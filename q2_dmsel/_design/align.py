@@ -8,7 +8,7 @@ import numpy as np
 from .._errors import InputError, listing
 from .._io.cells import respelling
 from .._io.ledger import Ledger
-from .._io.metadata import Metadata, read_metadata
+from .._io.metadata import Column, Metadata, read_metadata
 from .._io.table import Table
 from .._io.tables import finish_table, load_table
 from .._options import MetadataSource, Preparation, TableSource
@@ -53,7 +53,13 @@ def read_together(table: TableSource, metadata: MetadataSource) -> tuple[Table, 
     """Read both, letting shared IDs tell which axis of the table, and which column of the metadata, names samples."""
     loaded = load_table(table)
     sheet = read_metadata(metadata, [loaded.sample_ids, loaded.feature_ids])
-    return finish_table(loaded, sheet.ids), sheet
+    finished = finish_table(loaded, sheet.ids)
+    if not loaded.oriented and (shared := [name for name in finished.feature_ids if name in sheet.columns]):
+        raise InputError(
+            f"The table has features that are also columns of the metadata: {listing(shared)}. "
+            "Keep only features in the table, and what describes the samples in the metadata."
+        )
+    return finished, sheet
 
 
 def join(table: Table, metadata: Metadata, ledger: Ledger, *, drop_unmatched: bool) -> tuple[Table, Metadata]:
@@ -80,6 +86,8 @@ def _read_variables(metadata: Metadata, request: Request, ledger: Ledger) -> dic
         try:
             reading, reference = readings.get(name, ""), request.references.get(name)
             variable = variables[name] = read_variable(metadata.columns[name], metadata.ids, ledger, reading, reference)
+            if name in request.outcomes and not metadata.columns[name].declared and _is_zero_or_one(variable):
+                variables[name] = read_variable(Column(name, variable.values), metadata.ids, ledger, "category")
             if name in in_terms and variable.is_category:
                 check_levels(name, variable, metadata.ids)
         except InputError as error:
@@ -91,6 +99,10 @@ def _read_variables(metadata: Metadata, request: Request, ledger: Ledger) -> dic
         also = f" Nor can {listing(others)} be used as they are." if others else ""
         raise InputError(f"{problems[first]}{also} To leave a column out, write '. - {first}'.")
     return variables
+
+
+def _is_zero_or_one(variable: Variable) -> bool:
+    return not variable.is_category and set(variable.values[~variable.missing].tolist()) == {0, 1}
 
 
 def _without_constants(request: Request, variables: dict[str, Variable], ledger: Ledger) -> Request:
@@ -111,6 +123,6 @@ def usable_rows(variables: dict[str, Variable], columns: Sequence[str], table: T
         len(columns), len(table.sample_ids)
     )
     for row in np.flatnonzero(missing.any(axis=0)):
-        names = [columns[index] for index in np.flatnonzero(missing[:, row])]
+        names = [columns[index] for index in np.flatnonzero(missing[:, row]).tolist()]
         ledger.drop("sample", [table.sample_ids[row]], f"no value for {listing(names, 3)}")
-    return ~missing.any(axis=0)
+    return np.asarray(~missing.any(axis=0))

@@ -51,6 +51,10 @@ def days_since_1970(cells: Sequence[str], column: str, sample_ids: Sequence[str]
 
 
 def _days(cell: str, style: str) -> float | None:
+    if re.fullmatch(r"[0-9]{5}(?:\.[0-9]+)?", cell):  # a spreadsheet's serial number
+        return float(cell) - 25569
+    if not cell.isascii() or (cell.isdecimal() and len(cell) != 8):
+        return None
     for time in _TIMES:
         with suppress(ValueError):
             moment = datetime.strptime(cell, style + time)

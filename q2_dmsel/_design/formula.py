@@ -127,9 +127,11 @@ def _unreadable(text: str, at: int, columns: Collection[str]) -> InputError:
             f"There is no transform {call[1]!r}. A formula allows {', '.join(TRANSFORMS)}, category and days; "
             "compute anything else as a column of the metadata."
         )
+    if hyphenated := re.search(r"(?<![\w.-])[\w.-]+-$", text[:at]):  # body-stie, where body is a column too
+        at = hyphenated.start()
     match = _UNKNOWN_NAME.match(text, at)
     name = match[0] if match else text[at:]
-    hints = [hint for sign, hint in _HINTS.items() if sign in name or (name == "1" and sign in text[at:])]
+    hints = [hint for sign, hint in _HINTS.items() if sign in name]
     return InputError(" ".join([str(unknown("metadata column", name, columns)), *hints]))
 
 
@@ -140,6 +142,7 @@ class _Parser:
         self.text = text if len(text) <= 200 else text[:200] + "..."
         self.pending = [("end", ""), *reversed(tokens)]
         self.rest = [Term((Factor(name),), named=False) for name in rest]
+        self.has_dot = (".", ".") in tokens
         self.depth = 0
 
     def parse(self) -> list[Term]:
@@ -167,6 +170,8 @@ class _Parser:
         while True:
             for term in self._cross():
                 if not adding:
+                    if term.key not in terms and not self.has_dot:
+                        raise InputError(f"The formula {self.text!r} removes {term.name!r}, which is not in it.")
                     terms.pop(term.key, None)
                 elif term.key not in terms or (term.named and not terms[term.key].named):
                     terms[term.key] = term

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from hashlib import md5
 
 _PREFIX = re.compile(r"^(?:[A-Za-z]{1,2}__|D_\d+__|__|[dkpcofgs]:)")
 _VAGUE = re.compile(
-    r"$|uncultured|unclassified|unidentified|unknown|unassigned|ambiguous|incertae|(?:\w+[ _])?metagenome$|(?:sp\.?|na|other)$",
+    r"$|uncultured|unclassified|unidentified|unknown|unassigned|ambiguous|incertae"
+    r"|(?:\w+[ _])?metagenome$|(?:sp\.?|na|other)$",
     re.IGNORECASE,
 )
 _LONGEST_ID = 24
@@ -55,7 +57,5 @@ def _candidates(feature_id: str, lineage: str) -> list[str]:
 def _short_id(feature_id: str) -> str:
     """Shorten a hash to its start, and a sequence to the start of the hash that QIIME 2 would give it."""
     if len(feature_id) > _LONGEST_ID and re.fullmatch(r"[ACGTUN]+", feature_id):
-        from hashlib import md5
-
         return md5(feature_id.encode(), usedforsecurity=False).hexdigest()[:8]
     return feature_id[:8] if re.fullmatch(r"[0-9a-f]{32,}", feature_id) else feature_id

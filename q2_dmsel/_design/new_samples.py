@@ -17,7 +17,7 @@ from .._options import MetadataSource, TableSource, TaxonomySource
 from .align import Aligned, join, usable_rows
 from .coding import code_new_samples
 from .prepare import metadata_frame
-from .ranks import group_name
+from .ranks import groups_like
 from .study import Study
 from .variables import Variable, match_level, read_variable
 
@@ -48,6 +48,8 @@ def prepare_new_samples(
         features = finish_table(loaded, sheet.ids)
     if study.is_counts and not features.is_counts:
         raise InputError(f"The fit used counts, and new samples need them too, but {features.fraction}.")
+    if features.is_counts and not study.is_counts:
+        features = replace(features, fraction="the fit used relative abundances")
     ledger = sheet.ledger + features.ledger
     features, sheet = join(features, sheet, ledger, drop_unmatched=drop_unmatched)
     for name in needed:
@@ -101,15 +103,11 @@ def _read_as_fitted(study: Study, name: str, metadata: Metadata, ledger: Ledger)
 def _matched_features(study: Study, table: Table, taxonomy: TaxonomySource, ledger: Ledger) -> Table:
     groups = table.feature_ids
     if study.feature_groups:
-        depth = study.feature_ids[0].count(";") + 1
         fitted = {name: group for group, names in study.feature_groups.items() for name in names}
         fitted.update(zip(study.feature_ids, study.feature_ids))
         given = {} if taxonomy is None else read_taxonomy(taxonomy, table.feature_ids).to_dict()
         lineages = (given.get(name) or own or lineage_in_id(name) for name, own in zip(groups, table.lineages))
-        groups = [
-            fitted.get(name) or (group_name(lineage, depth) if lineage else "")
-            for name, lineage in zip(groups, lineages)
-        ]
+        groups = [fitted.get(name, group) for name, group in zip(groups, groups_like(study.feature_ids, lineages))]
     present, wanted = set(groups), set(study.feature_ids)
     absent = [name for name in study.feature_ids if name not in present]
     if len(absent) == len(wanted):
@@ -154,7 +152,7 @@ def _with_samples(
         codes[:] = [known.get(value, -1) for value in values[name]]
     return replace(
         study,
-        counts=table.dense() if study.is_counts else table.dense() / depths[:, None],
+        counts=table.abundances(depths),
         depths=depths if study.is_counts else np.ones(len(rows)),
         sample_ids=table.sample_ids,
         metadata=metadata_frame(variables, table.sample_ids),

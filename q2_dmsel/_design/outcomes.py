@@ -25,7 +25,8 @@ def usable_outcomes(
 
     An unusable one is an error if `strict` and it was named, and is dropped otherwise.
     """
-    usable, fingerprints = {}, {}
+    usable = {}
+    fingerprints: dict[tuple[bytes, bytes], str] = {}
     for name in sorted(requested, key=lambda name: not requested[name]):
         variable = variables[name]
         levels = (
@@ -41,7 +42,7 @@ def usable_outcomes(
             ledger.drop("column", [name], problem)
             continue
         usable[name] = levels
-        if absent := [sample_ids[row] for row in np.flatnonzero(variable.missing)]:
+        if absent := [sample_ids[row] for row in np.flatnonzero(variable.missing).tolist()]:
             ledger.note(f"The outcome {name!r} is fitted without the samples that lack it: {listing(absent, 50)}.")
     return {name: usable[name] for name in requested if name in usable}
 

@@ -73,9 +73,8 @@ def build_study(aligned: Aligned, samples: Collection[str] | None = None) -> Stu
         _check_categories(request.subjects, variables, ledger)
     in_use = [*(name for item in selectable + adjust for name in item.term.columns), *request.subjects, *outcomes]
     codes = [pd.factorize(variables[name].values)[0] for name in request.subjects]
-    counts = table.dense()
     return Study(
-        counts=counts if table.is_counts else counts / depths[:, None],
+        counts=table.abundances(depths),
         is_counts=table.is_counts,
         depths=depths if table.is_counts else np.ones(len(rows)),
         sample_ids=table.sample_ids,

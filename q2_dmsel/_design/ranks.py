@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from .._errors import InputError, listing, unknown
@@ -14,6 +14,7 @@ from .._options import TaxonomySource
 
 UNASSIGNED = "Unassigned"
 _STANDARD_RANKS = "dpcofgst"
+_PREFIXES = ("sk", *"dkpcofgst")
 _DOMAINS = {"bacteria", "archaea", "eukaryota", "eukarya", "fungi", "viruses"}
 
 
@@ -32,10 +33,11 @@ def with_taxonomy(
         return table, {}
     if not any(table.lineages):
         raise InputError(f"Summing to the level {level!r} needs lineages, and the table has none. Give a taxonomy.")
-    lineages = [lineage.split("; ") for lineage in table.lineages]
+    letters = _prefix_order(table.lineages)
+    lineages = [_in_place(lineage, letters) for lineage in table.lineages]
     depth = _depth(level, lineages, rank_names)
     groups: dict[str, list[str]] = {}
-    names = [group_name(lineage, depth) for lineage in table.lineages]
+    names = [_group_name(ranks, depth) for ranks in lineages]
     for feature_id, name in zip(table.feature_ids, names):
         groups.setdefault(name, []).append(feature_id)
     ledger.note(f"{len(names):,} features were summed to {len(groups):,} taxa at the level {level!r}.")
@@ -43,10 +45,40 @@ def with_taxonomy(
     return replace(summed, lineages=[name.replace(";", "; ") for name in summed.feature_ids]), groups
 
 
-def group_name(lineage: str, depth: int) -> str:
-    """The ID of a lineage's taxon at this depth, as `qiime taxa collapse` writes it."""
-    ranks = (lineage or UNASSIGNED).split("; ")[:depth]
-    return ";".join(ranks + ["__"] * (depth - len(ranks)))
+def groups_like(fitted: Sequence[str], lineages: Iterable[str]) -> list[str]:
+    """Name each lineage's taxon at the rank of the `fitted` sums, or "" where there is no lineage."""
+    places = list(zip(*(name.split(";") for name in fitted)))
+    letters = [next(filter(None, map(_letter, place)), "") for place in places]
+    return [lineage and _group_name(_in_place(lineage, letters), len(places)) for lineage in lineages]
+
+
+def _group_name(ranks: list[str], depth: int) -> str:
+    """The ID of a taxon at this depth, as `qiime taxa collapse` writes it."""
+    return ";".join((ranks + ["__"] * depth)[:depth])
+
+
+def _letter(rank: str) -> str:
+    prefix, marked, _ = rank.partition("__")
+    return prefix if marked and prefix in _PREFIXES else ""
+
+
+def _prefix_order(lineages: Iterable[str]) -> list[str]:
+    used = {_letter(rank) for lineage in set(lineages) for rank in lineage.split("; ")}
+    return [letter for letter in _PREFIXES if letter in used]
+
+
+def _in_place(lineage: str, letters: Sequence[str]) -> list[str]:
+    """Split a lineage. Kraken leaves out ranks that a taxon lacks, so prefixed ranks go to their prefix's place."""
+    ranks = (lineage or UNASSIGNED).split("; ")
+    by_letter = {_letter(rank): rank for rank in ranks}
+    if "" in by_letter or len(by_letter) < len(ranks) or _letter(ranks[0]) not in letters:
+        return ranks
+    placed = [by_letter.get(letter, "__") for letter in letters]
+    return placed[: max(place for place, rank in enumerate(placed, 1) if rank != "__")]
+
+
+def _longest(lineages: Sequence[Sequence[str]]) -> str:
+    return "; ".join(sorted(lineages, key=len)[-1])
 
 
 def _look_up(feature_ids: Sequence[str], known: Mapping[str, str], ledger: Ledger) -> list[str]:
@@ -73,7 +105,7 @@ def _depth(level: int | str, lineages: list[list[str]], rank_names: Sequence[str
     if not 1 <= depth <= deepest:
         raise InputError(
             f"The taxonomy does not have the level {level!r}. Its lineages have up to {deepest} ranks, as in "
-            f"{'; '.join(max(lineages, key=len))!r}."
+            f"{_longest(lineages)!r}."
         )
     return depth
 
@@ -101,6 +133,6 @@ def _locate(rank: str, lineages: list[list[str]]) -> int:
     if domain:
         return domain + standard
     raise InputError(
-        f"Cannot tell which rank is the {rank} in lineages such as {'; '.join(max(lineages, key=len))!r}. "
+        f"Cannot tell which rank is the {rank} in lineages such as {_longest(lineages)!r}. "
         "Give the level as a number, counting from 1."
     )

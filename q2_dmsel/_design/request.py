@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from .._errors import InputError, listing, unknown
+from .._io.cells import as_text
 from .._options import Preparation
 from .formula import Term, match_columns, parse_formula
 
@@ -35,11 +36,13 @@ class Request:
 
     def readings(self) -> dict[str, str]:
         """How the options say that columns are to be read."""
-        readings = dict.fromkeys(self.subjects, "category")
-        for factor in (factor for term in self.terms for factor in term.factors if factor.reading):
-            if readings.setdefault(factor.column, factor.reading) != factor.reading:
+        factors = [factor for term in self.terms for factor in term.factors]
+        stated: dict[str, str] = {}
+        for factor in (factor for factor in factors if factor.reading):
+            if stated.setdefault(factor.column, factor.reading) != factor.reading:
                 raise InputError(f"The column {factor.column!r} cannot be both days and a category.")
-        return readings
+        plain = {factor.column: "covariate" for factor in factors if not factor.transforms}
+        return plain | dict.fromkeys(self.subjects, "group") | stated
 
 
 def resolve(
@@ -48,7 +51,7 @@ def resolve(
     """Parse the formulas, and check that no column has two roles that exclude each other."""
     if (formula is None) == (outcome is None):
         raise InputError("Give either a formula or an outcome.")
-    subjects = list(dict.fromkeys(name.strip() for name in _as_list(preparation.subject)))
+    subjects = list(dict.fromkeys(_as_list(preparation.subject)))
     for name in subjects:
         if name not in columns:
             raise unknown("metadata column", name, columns)
@@ -56,10 +59,11 @@ def resolve(
         raise InputError("The formula is empty. Name the columns to select among, or write '.' for all of them.")
 
     def adjustment(used: Collection[str]) -> list[Term]:
-        return parse_formula(preparation.adjust, columns, used) if (preparation.adjust or "").strip() else []  # type: ignore[arg-type]
+        text = as_text(preparation.adjust)
+        return parse_formula(text, columns, used) if text else []
 
     taken = {*subjects, *(column for term in adjustment(columns) for column in term.columns)}
-    selectable = [] if formula is None else parse_formula(formula, columns, taken)
+    selectable = [] if formula is None else parse_formula(as_text(formula), columns, taken)
     outcomes = match_columns(_as_list(outcome), columns, taken)
     if not selectable and not outcomes:
         raise InputError("Name an outcome." if formula is None else f"The formula {formula!r} leaves no term.")
@@ -75,7 +79,7 @@ def resolve(
 
 
 def _as_list(names: str | Sequence[str] | None) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
+    return [as_text(name) for name in ([names] if isinstance(names, str) else names or ())]
 
 
 def _references(entries: Sequence[str] | None, columns: Collection[str]) -> dict[str, str]:

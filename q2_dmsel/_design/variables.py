@@ -8,16 +8,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._errors import InputError, listing, unknown
-from .._io.cells import MISSING, as_text
+from .._io.cells import MISSING
 from .._io.ledger import Ledger
 from .._io.metadata import Column
-from .._io.numbers import Readings, parse_number
+from .._io.numbers import Readings, is_number, parse_number, plain_numbers
 from .dates import days_since_1970, looks_like_date
 
 MAX_LEVELS = 2_000
+_FEW_LEVELS = 12
 
 # These can be real levels of a category, but no real number.
 _NO_NUMBER = re.compile(r"[-–—.?]+|unknown|unspecified|no[ _]data|not[ _](?:measured|determined)", re.IGNORECASE)
+_CONTINENTS = {"EU", "EUR"}  # beside these, NA is North America
+_CODE_NAME = re.compile(
+    r"(?i:(?:(?:host|seq|sequencing|extraction)[ _.-]?)?"
+    r"(?:subject|patient|participant|individual|donor|mouse|rat|animal|cage|litter|batch|plate|run)"
+    r"[ _.-]?(?:id|no|nr|num|number)?|.*[ _.-]id)|.*[a-z]I[Dd]"
+)
 _NUMBER_WITH_UNIT = re.compile(r"[<>~$€£]?\s*[+-]?[0-9][0-9.,]*\s*(\D*)")
 
 
@@ -53,24 +60,38 @@ class Variable:
 def read_variable(
     column: Column, sample_ids: Sequence[str], ledger: Ledger, reading: str = "", reference: str | None = None
 ) -> Variable:
-    """Interpret a column. `reading` is "number", "days" or "category" where the user has said which it is."""
-    reading = reading or ("category" if reference is not None else column.declared)
+    """Interpret a column.
+
+    `reading` is what its use says: "number", "days", "category", "group" for a subject, or "covariate" for a term
+    that may be either numbers or a category.
+    """
+    if reading == "covariate" and not column.declared and _holds_codes(column):
+        ledger.note(f"The whole numbers in the column {column.name!r} were read as labels, because of its name.")
+        reading = "group"
+    if reading in ("", "covariate"):
+        reading = "group" if reference is not None else {"category": "declared"}.get(column.declared, column.declared)
     if column.cells.dtype != object and reading in ("", "number"):
         return Variable("number", _finite(column.cells, column.name, sample_ids))
     literal = column.literal or (reference is not None and bool(MISSING.fullmatch(reference)))
-    cells = [as_text(cell) for cell in column.cells]
+    cells = column.texts()
+    if reading in ("", "number") and column.decimal != "," and (plain := plain_numbers(cells)) is not None:
+        return Variable("number", _finite(np.array(plain), column.name, sample_ids))
+    if reading == "declared" and _is_declared_by_default(set(cells) - {""}, column.name):
+        reading = ""
     absent = {cell for cell in set(cells) if (not cell if literal else MISSING.fullmatch(cell))}
+    if not _CONTINENTS.isdisjoint(cells):
+        absent.discard("NA")
     cells = ["" if cell in absent else cell for cell in cells]
     if reading == "days":
         return Variable("days", days_since_1970(cells, column.name, sample_ids))
-    if reading != "category":
+    if reading in ("", "number"):
         numbers = _as_numbers(cells, column, sample_ids, ledger, required=reading == "number")
         if numbers is not None:
             return Variable("number", _finite(numbers, column.name, sample_ids))
         _refuse_disguised_quantity(set(cells) - {""}, column.name)
     if absent - {""}:
         ledger.note(f"In the column {column.name!r}, {listing(sorted(absent - {''}))} was read as a missing value.")
-    spelling = _common_spellings(cells, column.name, ledger, declared=reading == "category")
+    spelling = _common_spellings(cells, column.name, ledger, explicit=reading == "category")
     variable = Variable("category", np.array([spelling.get(cell) for cell in cells], dtype=object))
     if reference is None:
         return variable
@@ -104,6 +125,28 @@ def check_levels(name: str, variable: Variable, sample_ids: Sequence[str]) -> No
         )
 
 
+def _holds_codes(column: Column) -> bool:
+    """Whether this is a column such as batch or subject_id, of whole numbers that are not amounts."""
+    if not _CODE_NAME.fullmatch(column.name):
+        return False
+    return all(re.fullmatch(r"[0-9]+(?:\.0)?", cell) or MISSING.fullmatch(cell) for cell in set(column.texts()))
+
+
+def _is_declared_by_default(distinct: set[str], name: str) -> bool:
+    """QIIME 2 exports dates, and measurements with one NA, as categorical. Tell those from numbered groups."""
+    numbers = [cell for cell in distinct if is_number(cell)]
+    if len(distinct) <= _FEW_LEVELS or len(numbers) == len(distinct):
+        return False
+    if 2 * len(numbers) > len(distinct) and all(map(str.isdecimal, numbers)) and not _CODE_NAME.fullmatch(name):
+        raise InputError(
+            f"The column {name!r} is declared categorical, but holds {len(numbers):,} different numbers beside "
+            f"{listing(sorted(distinct.difference(numbers)), 3)}. Declare it numeric, or if these are labels write "
+            f"category({name}) in the formula."
+        )
+    measured = 2 * len(numbers) > len(distinct) and not _CODE_NAME.fullmatch(name)
+    return measured or 2 * sum(map(looks_like_date, distinct)) > len(distinct)
+
+
 def _finite(values: np.ndarray, name: str, sample_ids: Sequence[str]) -> np.ndarray:
     if (infinite := np.isinf(values)).any():
         raise InputError(
@@ -132,10 +175,7 @@ def _as_numbers(
     if doubtful := readings.ambiguous:
         # 1.234 is ordinary unless the file uses decimal commas; 1,234 needs the file to tell which it is.
         if column.decimal == ("" if "," in doubtful[0] else ","):
-            raise InputError(
-                f"In the column {column.name!r}, {doubtful[0]!r} may be {readings.point[doubtful[0]]:g} or "
-                f"{readings.comma[doubtful[0]]:g}. Save the numbers with a decimal point and no thousands separator."
-            )
+            raise InputError(f"In the column {column.name!r}, {readings.doubt(doubtful[0])}")
         numbers = readings.comma if column.decimal == "," else readings.point
     if numbers != readings.point:
         ledger.note("Commas in the metadata's numbers were read as decimal marks.")
@@ -159,10 +199,14 @@ def _refuse_disguised_quantity(distinct: set[str], name: str) -> None:
 
 
 def _folded(level: str) -> str:
-    return " ".join(level.casefold().split())
+    return _tidied(level).casefold()
 
 
-def _common_spellings(cells: list[str], name: str, ledger: Ledger, *, declared: bool) -> dict[str, str]:
+def _tidied(level: str) -> str:
+    return re.sub(r"^([0-9]+)\.0$", r"\1", " ".join(level.split()))
+
+
+def _common_spellings(cells: list[str], name: str, ledger: Ledger, *, explicit: bool) -> dict[str, str]:
     """Map Control and control to the commoner. In short codes (AA, Aa, aa) case can carry the meaning."""
     groups = defaultdict(list)
     for cell, _ in sorted(Counter(filter(None, cells)).items(), key=lambda pair: (-pair[1], pair[0])):
@@ -170,12 +214,12 @@ def _common_spellings(cells: list[str], name: str, ledger: Ledger, *, declared: 
     spelling = {}
     for folded, variants in groups.items():
         is_word = len(set(filter(str.isalpha, folded))) > 2 or folded == "no"
-        merge = is_word or len({" ".join(variant.split()) for variant in variants}) == 1
+        merge = is_word or len(set(map(_tidied, variants))) == 1
         if len(variants) > 1:
-            if not merge and not declared:
+            if not merge and not explicit:
                 raise InputError(
                     f"In the column {name!r}, the levels {listing(variants)} differ only in letter case. Spell them "
-                    f"alike, or if they are different levels write category({name}) in the formula."
+                    f"alike, or rename them. In a formula, category({name}) keeps them apart."
                 )
             outcome = f"read as {variants[0]!r}" if merge else "kept apart, though they differ only in letter case"
             ledger.note(f"In the column {name!r}, {listing(variants)} were {outcome}.")

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, time
 from typing import Any
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -22,7 +23,7 @@ _INVISIBLE = "\ufeff\u200b\u200e\u200f"
 def as_text(cell: Any) -> str:
     """Write a cell as a spreadsheet shows it: 3.0 as 3, a date without its midnight, and nothing for a gap."""
     if isinstance(cell, str):
-        return cell.strip().strip(_INVISIBLE).strip()
+        return cell.strip() if cell.isascii() else normalize("NFC", cell.strip().strip(_INVISIBLE).strip())
     if cell is None or pd.isna(cell) is True:
         return ""
     if isinstance(cell, float) and cell.is_integer():

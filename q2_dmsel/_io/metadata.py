@@ -11,6 +11,7 @@ from .._errors import InputError, unknown
 from .cells import as_text, check_names
 from .files import read_file
 from .ledger import Ledger
+from .numbers import evident_decimal, is_number
 from .sheets import Sheet, is_comment, is_id_header, read_sheet
 
 MAX_CELLS = 50_000_000
@@ -61,8 +62,7 @@ def read_metadata(source: Any, table_axes: Sequence[Collection[str]] = ()) -> Me
     if isinstance(source, pd.DataFrame):
         name, columns = "the metadata", frame_columns(source)
     elif hasattr(source, "to_dataframe"):
-        name, columns = "the metadata", frame_columns(source.to_dataframe())
-        columns[1:] = [replace(c, declared="category" if c.cells.dtype == object else "number") for c in columns[1:]]
+        name, columns = "the metadata", list(map(_as_qiime2_means, frame_columns(source.to_dataframe())))
     else:
         sheet = read_sheet(read_file(source, "metadata", "*.tsv"), ledger)
         name, columns = sheet.name, sheet_columns(sheet)
@@ -73,8 +73,8 @@ def read_metadata(source: Any, table_axes: Sequence[Collection[str]] = ()) -> Me
         ledger.note(f"Sample IDs were taken from the metadata column {columns[place].name!r}.")
     ids = columns[place].texts()
     check_names(ids, "sample ID", name)
-    if columns[place].name in ids and is_id_header(columns[place].name):
-        raise InputError(f"In {name}, the header {columns[place].name!r} is also a sample ID.")
+    if is_id_header(columns[place].name) and (stray := [cell for cell in ids if is_id_header(cell)]):
+        raise InputError(f"In {name}, {stray[0]!r} stands among the sample IDs, but is a header. Keep one header row.")
     # A copy of the IDs, as set_index(drop=False) leaves, is no variable.
     others = [
         column
@@ -119,8 +119,9 @@ def sheet_columns(sheet: Sheet) -> list[Column]:
                 raise InputError(f"Cannot read {sheet.name}: it has more than {MAX_CELLS:,} cells, which is the limit.")
     grid = np.array(rows, dtype=object).reshape(-1, width)
     types, missing = (directives.get(name, [""] * width) for name in _DIRECTIVES)
+    decimal = evident_decimal(grid[:1000, 1:1000].flat) or sheet.decimal
     columns = [
-        Column(name, grid[:, place], types[place], bool(missing[place]), sheet.decimal)
+        Column(name, grid[:, place], types[place], bool(missing[place]), decimal)
         for place, name in enumerate(sheet.header)
     ]
     return [column for column in columns if column is columns[0] or column.name or any(column.texts())]
@@ -143,6 +144,12 @@ def id_column(columns: Sequence[Column], table_axes: Sequence[Collection[str]]) 
     unique = [place for place, column in enumerate(columns) if len(set(column.texts())) == len(first)]
     fitting = [place for place in unique if coverage(place) >= 0.5]
     return headed if headed in fitting or len(fitting) != 1 else fitting[0]
+
+
+def _as_qiime2_means(column: Column) -> Column:
+    """QIIME 2 calls a column with any word in it categorical, so only numbers kept as text show a user's choice."""
+    chosen = column.cells.dtype == object and all(map(is_number, filter(None, column.texts())))
+    return replace(column, declared="category") if chosen else column
 
 
 def _directive(cells: list[str]) -> list[str]:

@@ -1,11 +1,13 @@
 """Numbers as people and spreadsheets write them: decimal commas, and digits in groups of three."""
 
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 _PLAIN = re.compile(r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|inf(?:inity)?)", re.IGNORECASE)
 _SPACED = re.compile(r"[+-]?[1-9][0-9]{0,2}(?:[ \u00a0\u202f'’][0-9]{3})+(?:[.,][0-9]*)?")
+_EVIDENT = re.compile(r"\s*-?(?:0([.,])[0-9]+|[0-9]+([.,])(?:[0-9]{1,2}|[0-9]{4,}))\s*")
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9][0-9]{0,2}(?:,[0-9]{3})+(?:\.[0-9]*)?"),
     ",": re.compile(r"[+-]?[1-9][0-9]{0,2}(?:\.[0-9]{3})+(?:,[0-9]*)?"),
@@ -24,6 +26,20 @@ def parse_number(cell: str, decimal: str = ".") -> float | None:
         return None
     cell = cell.replace(",", ".")
     return float(cell) if _PLAIN.fullmatch(cell) else None
+
+
+def plain_numbers(cells: Sequence[str]) -> list[float] | None:
+    """The quick way for cells that are all empty or in Python's own notation. Return None for any others."""
+    try:
+        return None if re.search(r"[^0-9.eE+-]", "".join(cells)) else [float(cell or "nan") for cell in cells]
+    except ValueError:
+        return None
+
+
+def evident_decimal(cells: Iterable[str]) -> str:
+    """The decimal mark of most cells that can be read in only one way, or ""."""
+    marks = Counter(match[1] or match[2] for cell in cells if (match := _EVIDENT.fullmatch(cell)))
+    return "" if marks["."] == marks[","] else marks.most_common(1)[0][0]
 
 
 def is_number(cell: str) -> bool:
@@ -54,3 +70,10 @@ class Readings:
         if self.point.keys() != self.comma.keys():
             return []
         return sorted(cell for cell, number in self.point.items() if number != self.comma[cell])
+
+    def doubt(self, cell: str) -> str:
+        """The end of the message for an ambiguous cell."""
+        return (
+            f"{cell!r} may be {self.point[cell]:g} or {self.comma[cell]:g}. "
+            "Save the numbers with a decimal point and no thousands separator."
+        )

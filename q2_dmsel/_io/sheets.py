@@ -25,7 +25,7 @@ _ID_HEADER = re.compile(r"id|#?\s*(?:sample|feature|otu|asv)[ _.-]?(?:id|name)",
 
 @dataclass(frozen=True)
 class Sheet:
-    """A header, and the rows below it, which are read anew for each pass so that a large file is never held as cells."""
+    """A header and the rows below it. Each pass reads them anew, so that a large file is never held as cells."""
 
     name: str
     header: list[str]  # the first is "" if the IDs have no header
@@ -81,7 +81,7 @@ def read_sheet(contents: Contents, ledger: Ledger) -> Sheet:
         ledger.note(f"Text above the header of the {contents.role} was skipped: {next(filter(None, titles[0]))!r}.")
     header = rows[at]
     body = [cells for cells in rows[at + 1 :] if not cells[0].startswith("#")]
-    if body and header[0] and not is_id_header(header[0]) and _is_one_short(header, body):
+    if not contents.is_workbook and header[0] and not is_id_header(header[0]) and _is_one_short(header, body):
         header = ["", *header]  # R leaves out the header of its row names
     return Sheet(name, header, preview[at][0], margin, decimal, source)
 
@@ -111,10 +111,12 @@ def _swallowed_rows(cells: list[str], delimiter: str) -> bool:
 def _delimiter(text: bytes) -> str:
     """Choose the delimiter that splits most lines into equally many cells."""
     every = filter(str.strip, TextIOWrapper(BytesIO(text), encoding="utf-8"))
-    lines = [re.sub(r'"[^"]*"', "x", line) for line in islice(every, PREVIEW_ROWS)]
-    lines = [
-        line for line in lines if not re.match(r"\s*#", line) or is_id_header(re.split("[\t;,]", line)[0])
-    ] or lines
+    lines = [re.sub(r'"[^"]*"', _unquoted, line) for line in islice(every, PREVIEW_ROWS)]
+    for line in lines:
+        start = re.match(r"([^\t;,]*)([\t;,])", line)
+        if start and is_id_header(start[1].strip()):
+            return start[2]
+    lines = [line for line in lines if not line.lstrip().startswith("#")] or lines
     if 2 * sum("\t" in line for line in lines) >= len(lines):
         return "\t"
 
@@ -130,6 +132,10 @@ def _delimiter(text: bytes) -> str:
         )
 
     return max(_DELIMITERS, key=agreement)
+
+
+def _unquoted(cell: re.Match[str]) -> str:
+    return re.sub(r'[\t;,| "]', "", cell[0]) or "x"
 
 
 def _workbook_rows(contents: Contents, ledger: Ledger) -> list[Row]:
@@ -210,8 +216,7 @@ def _heads(rows: Sequence[list[str]]) -> bool:
 
 
 def _is_one_short(header: list[str], body: Sequence[list[str]]) -> bool:
-    def extent(cells: list[str]) -> int:
-        return max(place for place, cell in enumerate(["x", *cells]) if cell)
-
-    longer = [extent(cells) == extent(header) + 1 for cells in body]
-    return 2 * sum(longer) > len(body) or (any(longer) and all(len(cells) == len(header) + 1 for cells in body))
+    """Whether rows have a cell more than the header, and not just a delimiter more."""
+    named = max(place for place, cell in enumerate(header) if cell) + 1
+    longer = [cells for cells in body if len(cells) == len(header) + 1]
+    return 2 * len(longer) > len(body) and any(cells[named] for cells in longer)

@@ -44,7 +44,9 @@ def _unstacked(table: Table) -> Table:
     known = set(table.feature_ids)
     parents = [_parent(name, known) for name in table.feature_ids]
     inner = sorted({parent for parent in parents if parent})
-    if not inner:
+    # In a table of one rank, "a;b" is what could not be placed below b, and few features have such a parent.
+    direct = sum(name.rpartition(";")[0] in known for name in known)
+    if not inner or (2 * direct < len(known) and not any("|" in name for name in known)):
         return table
     own, below = (table.summed(groups, inner).dense() for groups in (table.feature_ids, parents))
     children = np.unique([parent for parent in parents if parent], return_counts=True)[1]

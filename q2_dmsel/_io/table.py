@@ -10,10 +10,15 @@ from .._errors import InputError
 from .ledger import Ledger
 
 MAX_NON_ZEROS = 200_000_000
+MAX_IDS = 20_000_000
 
 
-def too_many_values() -> InputError:
-    return InputError(f"The table has more than {MAX_NON_ZEROS:,} non-zero cells, which is the limit. Filter it first.")
+def check_table_size(non_zeros: int, samples: int, features: int) -> None:
+    if non_zeros > MAX_NON_ZEROS or max(samples, features) > MAX_IDS:
+        raise InputError(
+            f"The table is past the limit of {MAX_NON_ZEROS:,} non-zero cells and {MAX_IDS:,} features or samples. "
+            "Remove its rarest features first."
+        )
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Table:
     lineages: list[str]  # "" where unknown
     fraction: str = ""  # describes a cell that is no whole number, if there is one
     oriented: bool = True  # whether the source says which axis holds the samples
+    id_header: str = ""  # of the column of a file that held the IDs
     text_columns: list[str] = field(default_factory=list)  # columns of a file that held no values
     rank_names: list[str] = field(default_factory=list)  # if the lineages came in a column per rank
     ledger: Ledger = field(default_factory=Ledger)
@@ -51,6 +57,13 @@ class Table:
     def prevalence(self) -> np.ndarray:
         """The number of samples that hold each feature."""
         return self.values.getnnz(axis=0) if self.is_sparse else np.count_nonzero(self.values, axis=0)
+
+    def abundances(self, depths: np.ndarray) -> np.ndarray:
+        """What a study holds: dense counts, or if these are no counts, shares of `depths`."""
+        values = self.dense()
+        if not self.is_counts:
+            values /= depths[:, None]
+        return values
 
     def dense(self) -> np.ndarray:
         return self.values.toarray() if self.is_sparse else np.array(self.values, order="C")
@@ -79,15 +92,22 @@ class Table:
     def sorted(self, samples: Container[str] | None = None) -> "Table":
         """Order both axes by ID, keeping only the given samples."""
         rows = [row for row, name in enumerate(self.sample_ids) if samples is None or name in samples]
-        table = self.take(
-            sorted(rows, key=self.sample_ids.__getitem__),
-            sorted(range(len(self.feature_ids)), key=self.feature_ids.__getitem__),
+        rows.sort(key=self.sample_ids.__getitem__)
+        order = sorted(range(len(self.feature_ids)), key=self.feature_ids.__getitem__)
+        values = self.values[rows]
+        if self.is_sparse:  # renumber the copy's columns in place, to spare another copy
+            values.indices = np.argsort(order).astype(values.indices.dtype)[values.indices]
+            values.has_sorted_indices = False
+            values.sort_indices()
+        else:
+            values = np.ascontiguousarray(values[:, order])
+        return replace(
+            self,
+            values=values,
+            sample_ids=[self.sample_ids[row] for row in rows],
+            feature_ids=[self.feature_ids[column] for column in order],
+            lineages=[self.lineages[column] for column in order],
         )
-        # Sums of fractions depend on the order in memory, so fix that too.
-        if table.is_sparse:
-            table.values.sort_indices()
-            return table
-        return replace(table, values=np.ascontiguousarray(table.values))
 
     def summed(self, groups: Sequence[str | None], names: list[str]) -> "Table":
         """Add each feature to the one of `names` that is its group. Features of other groups are left out."""

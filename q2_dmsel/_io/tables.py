@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError, listing
-from .biom_tables import from_biom, is_biom, parse_biom
+from .biom_tables import from_biom, from_contents, from_hdf5, is_hdf5_file
 from .cells import as_text, check_names, respelling
 from .files import read_file
 from .ledger import Ledger
 from .sheets import read_sheet
 from .stacked import without_double_counting, without_totals
-from .table import MAX_NON_ZEROS, Table, too_many_values
+from .table import Table
 from .text_tables import from_sheet
 
 MAX_VALUE = 1e15  # float64 holds every whole number up to 9e15
@@ -35,11 +35,10 @@ def load_table(source: Any) -> Table:
         return _from_frame(source)
     if hasattr(source, "matrix_data"):
         return from_biom(source)
-    contents = read_file(source, "table", "feature-table.biom")
-    if is_biom(contents):
-        return from_biom(parse_biom(contents))
-    ledger = Ledger()
-    return from_sheet(read_sheet(contents, ledger), ledger)
+    if is_hdf5_file(source):
+        return from_hdf5(source, f"the table {source}")
+    contents, ledger = read_file(source, "table", "feature-table.biom"), Ledger()
+    return from_contents(contents) or from_sheet(read_sheet(contents, ledger), ledger)
 
 
 def finish_table(
@@ -49,6 +48,10 @@ def finish_table(
     if not table.sample_ids or not table.feature_ids:
         raise InputError("The table has no samples or no features.")
     if sample_ids is not None:
+        if table.id_header in sample_ids:
+            raise InputError(
+                f"The table starts with the sample {table.id_header!r}. Put a column of feature IDs first."
+            )
         table = _oriented_by_samples(table, set(sample_ids))
     elif feature_ids is not None and (known := set(feature_ids)).isdisjoint(table.feature_ids):
         table = table if known.isdisjoint(table.sample_ids) else _turned(table)
@@ -116,12 +119,10 @@ def _turned(table: Table) -> Table:
 def _check_values(table: Table) -> str:
     """Refuse values that are no abundances. Describe the first that is no whole number, if there is one."""
     stored = table.values.data if table.is_sparse else table.values.ravel()
-    if table.is_sparse and len(stored) > MAX_NON_ZEROS:
-        raise too_many_values()
 
     def describe(at: int) -> str:
         if table.is_sparse:
-            row, column = np.searchsorted(table.values.indptr, at, side="right") - 1, table.values.indices[at]
+            row, column = int(np.searchsorted(table.values.indptr, at, side="right")) - 1, table.values.indices[at]
         else:
             row, column = divmod(at, len(table.feature_ids))
         value = "missing" if np.isnan(stored[at]) else f"{stored[at]:.15g}"

@@ -13,7 +13,7 @@ from .ledger import Ledger
 from .lineages import clean_lineage, lineage_columns
 from .numbers import Readings, is_number
 from .sheets import PREVIEW_ROWS, Row, Sheet
-from .table import MAX_NON_ZEROS, Table, too_many_values
+from .table import Table, check_table_size
 
 _FEATURE_HEADER = re.compile(r"#?\s*(?:(?:otu|asv|feature)[ _]?id|clade_name|pathway|gene family)", re.IGNORECASE)
 _NUMERIC_ANNOTATION = re.compile(r"(?:ncbi_|clade_)?tax(?:onomy)?_?id|confidence", re.IGNORECASE)
@@ -36,20 +36,23 @@ class _Layout:
 def from_sheet(sheet: Sheet, ledger: Ledger) -> Table:
     """Read a row at a time into a sparse table. Rows count as features unless the format says otherwise."""
     layout = _layout(sheet)
-    if sheet.decimal != ",":  # with semicolons 1.234 may be a thousand, so the cells must be seen together first
-        try:
-            return _read(sheet, layout, float, ledger)
-        except InputError:
-            raise
-        except ValueError:
-            pass  # not every cell is a plain number
+    try:
+        table = _read(sheet, layout, float, ledger)
+    except InputError:
+        raise
+    except ValueError:
+        pass  # not every cell is a plain number
+    else:
+        values = table.values.data
+        if not ((values >= 1) & (values < 1000)).all() or (values == np.rint(values)).all():
+            return table  # no 1.234 can have meant a thousand
     return _read(sheet, layout, _spelled_numbers(sheet, layout, ledger).__getitem__, ledger)
 
 
 def _layout(sheet: Sheet) -> _Layout:
     header = sheet.header
     preview = [cells for _, cells in islice(sheet.rows(), PREVIEW_ROWS) if not cells[0].startswith("#")]
-    if [name.casefold() for name in header[:3]] == ["label", "group", "numotus"]:
+    if [name.casefold().replace(" ", "") for name in header[:3]] == ["label", "group", "numotus"]:
         if len(labels := sorted({cells[0] for _, cells in sheet.rows()})) > 1:
             raise InputError(f"In {sheet.name}, mothur's OTUs come at several labels ({listing(labels)}). Keep one.")
         values = [place for place in range(3, len(header)) if header[place]]
@@ -90,7 +93,8 @@ def _data_rows(sheet: Sheet, layout: _Layout) -> Iterator[Row]:
 def _read(sheet: Sheet, layout: _Layout, convert: Callable[[str], float], ledger: Ledger) -> Table:
     from scipy.sparse import csr_matrix
 
-    ids, lineages, starts = [], [], [0]
+    ids: list[str] = []
+    lineages, starts = [], [0]
     places, values = [np.empty(0, np.int32)], [np.empty(0)]
     for _, cells in _data_rows(sheet, layout):
         row = [cells[place] for place in layout.values]
@@ -99,15 +103,23 @@ def _read(sheet: Sheet, layout: _Layout, convert: Callable[[str], float], ledger
         places.append(np.array(filled, dtype=np.int32)[numbers != 0])
         values.append(numbers[numbers != 0])
         starts.append(starts[-1] + len(values[-1]))
-        if starts[-1] > MAX_NON_ZEROS:
-            raise too_many_values()
+        check_table_size(starts[-1], len(row), len(ids))
         ids.append(as_text(cells[layout.ids]))
-        lineages.append(clean_lineage(cells[place] for place in layout.lineage))
+        lineages.append(clean_lineage(as_text(cells[place]) for place in layout.lineage))
     matrix = csr_matrix((np.concatenate(values), np.concatenate(places), starts), shape=(len(ids), len(layout.names)))
     if layout.samples_in_rows:
         return Table(matrix, ids, layout.names, [""] * len(layout.names), ledger=ledger)
-    oriented = layout.samples_in_rows is not None
-    return Table(matrix.T.tocsr(), layout.names, ids, lineages, "", oriented, layout.text, layout.ranks, ledger)
+    return Table(
+        matrix.T.tocsr(),
+        layout.names,
+        ids,
+        lineages,
+        oriented=layout.samples_in_rows is not None,
+        id_header=sheet.header[layout.ids],
+        text_columns=layout.text,
+        rank_names=layout.ranks,
+        ledger=ledger,
+    )
 
 
 def _spelled_numbers(sheet: Sheet, layout: _Layout, ledger: Ledger) -> dict[str, float]:
@@ -122,15 +134,13 @@ def _spelled_numbers(sheet: Sheet, layout: _Layout, ledger: Ledger) -> dict[str,
     readings = Readings.of({cell.strip() for cell in first_seen})
     numbers = readings.fuller
     if doubtful := readings.ambiguous:
-        # Three digits after every mark, and no mark below 1,000: these are thousands. Fractions would not keep to that.
-        plain = [number for cell, number in numbers.items() if cell.isdecimal()]
-        if not plain or max(plain) >= 1000:
-            raise InputError(
-                f"In {sheet.name}, {doubtful[0]!r} may be {readings.point[doubtful[0]]:g} or "
-                f"{readings.comma[doubtful[0]]:g}. Save the numbers with a decimal point and no thousands separator."
-            )
-        numbers = readings.point if "," in doubtful[0] else readings.comma
-        ledger.note(f"In the table, cells such as {doubtful[0]!r} were read as thousands.")
+        # Three digits after every mark, and none below 1,000: these are thousands. Fractions would not keep to that.
+        plain = [number for cell, number in numbers.items() if cell.isdecimal() and number]
+        if plain and max(plain) < 1000:
+            numbers = readings.point if "," in doubtful[0] else readings.comma
+            ledger.note(f"In the table, cells such as {doubtful[0]!r} were read as thousands.")
+        elif "," in doubtful[0] or sheet.decimal == ",":
+            raise InputError(f"In {sheet.name}, {readings.doubt(doubtful[0])}")
     for cell, where in first_seen.items():
         if cell.strip() not in numbers:
             raise _bad_cell(sheet, cell, *where)
