@@ -96,8 +96,8 @@ def _read_variables(metadata: Metadata, request: Request, ledger: Ledger) -> dic
             problems[name] = str(error)
     if problems:
         first, *others = problems
-        also = f" Nor can {listing(others)} be used as they are." if others else ""
-        raise InputError(f"{problems[first]}{also} To leave a column out, write '. - {first}'.")
+        also = f" Nor can {listing(others)} be read as terms." if others else ""
+        raise InputError(f"{problems[first]}{also} To go without, write '. - {' - '.join(list(problems)[:20])}'.")
     return variables
 
 

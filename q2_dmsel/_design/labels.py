@@ -40,7 +40,7 @@ def _candidates(feature_id: str, lineage: str) -> list[str]:
     informative = [index for index, name in enumerate(names) if not _VAGUE.match(name)]
     tag = _short_id(feature_id)
     if not informative:
-        return [tag, feature_id]
+        return [tag.split(";__")[0], feature_id]
     *above, last = informative
     label = names[last]
     if above and label[0].islower():  # a species epithet

@@ -51,6 +51,8 @@ def resolve(
     """Parse the formulas, and check that no column has two roles that exclude each other."""
     if (formula is None) == (outcome is None):
         raise InputError("Give either a formula or an outcome.")
+    if not columns:
+        raise InputError("The metadata has no columns besides the sample IDs.")
     subjects = list(dict.fromkeys(_as_list(preparation.subject)))
     for name in subjects:
         if name not in columns:

@@ -1,5 +1,6 @@
 """Sample metadata from files and DataFrames. Cells stay as they were written until a fit uses their column."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -141,9 +142,15 @@ def id_column(columns: Sequence[Column], table_axes: Sequence[Collection[str]]) 
         return headed
     if coverage(0):
         return 0
-    unique = [place for place, column in enumerate(columns) if len(set(column.texts())) == len(first)]
-    fitting = [place for place in unique if coverage(place) >= 0.5]
+    fitting = [place for place, column in enumerate(columns) if _may_hold_ids(column) and coverage(place) >= 0.5]
     return headed if headed in fitting or len(fitting) != 1 else fitting[0]
+
+
+def _may_hold_ids(column: Column) -> bool:
+    """A measurement or a running number can match numeric IDs by accident, so numbers need a telling name."""
+    cells = column.texts()
+    named = re.search(r"sample|(?:^|[ _.#-])(?:id|otu)$", column.name, re.IGNORECASE)
+    return len(set(cells)) == len(cells) and (bool(named) or not all(map(is_number, cells)))
 
 
 def _as_qiime2_means(column: Column) -> Column:

@@ -75,6 +75,11 @@ def test_row_numbers_are_not_taken_for_numeric_ids():
     assert prepare(counts().set_axis(ids), sheet).metadata.age["11"] == metadata().age.iloc[0]
 
 
+def test_a_measurement_is_not_taken_for_numeric_ids():
+    with pytest.raises(InputError, match="No sample ID"):
+        prepare(counts().set_axis(range(12)), metadata(order=range(12)))
+
+
 def test_samples_without_metadata():
     with pytest.raises(InputError, match=r"'S00', 'S01'.*drop.unmatched"):
         prepare(sheet=metadata()[2:])
