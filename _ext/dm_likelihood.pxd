@@ -65,17 +65,18 @@ cdef inline void _evaluate_constant(Sampler* s, Point* point) noexcept nogil:
 cdef inline cloned condition(Sampler* s, Point* point, double* residual) noexcept nogil:
     # Set the log likelihood and its derivative in each sample's log concentration.
     cdef Py_ssize_t i, n = s.samples
+    cdef double power = s.power
     cdef double* exposure = s.exposure
     if s.collapsed:
         exposure = s.work + n
         for i in range(n):
             s.work[i] = s.others[i] + point.concentration[i]
         log_rising(s.work, s.depths, n, s.total_logs, exposure)
-        point.log_likelihood = point.rising - total(s.total_logs, n)
+        point.log_likelihood = s.power * (point.rising - total(s.total_logs, n))
     else:
         point.log_likelihood = point.rising - dot(exposure, point.concentration, n)
     for i in range(n):
-        residual[i] = point.slope[i] - exposure[i] * point.concentration[i]
+        residual[i] = power * (point.slope[i] - exposure[i] * point.concentration[i])
 
 
 cdef inline bint evaluate_trial(Sampler* s) noexcept nogil:
@@ -130,17 +131,19 @@ cdef inline cloned differentiate(Sampler* s, Point* point, const double* residua
     solve_upper(point.factor, point.size, point.size, point.step)
 
 
-cdef inline cloned blend_weights(Sampler* s, const double* totals, float* weights, double share) noexcept nogil:
+cdef inline cloned blend_weights(Sampler* s, float* weights, double share) noexcept nogil:
     # Move the weights towards the expected information at the current point. Given t, a count is negative binomial,
     # with information c^2 E[trigamma(c) - trigamma(c + y)]; here y is replaced by its mean when it is not zero.
     cdef Py_ssize_t i
-    cdef double c, rate, present, mean, information
+    cdef double c, rate, present, mean, information, everything
     for i in range(s.samples):
         c = s.current.concentration[i]
+        everything = c + s.others[i]
         rate = c * s.exposure[i]
         present = 1 - vector_exp(-rate) if rate > 1e-6 else rate
-        mean = max(s.depths[i] * c / totals[i] / (present + 1e-300), 1.0)
+        mean = max(s.depths[i] * c / everything / (present + 1e-300), 1.0)
         information = present * (1 + c * c * (mean - 1) / ((c + 0.5) * (c + mean - 0.5)))
         if s.collapsed:
-            information *= (s.others[i] + 0.5) / (totals[i] + 0.5)
-        weights[i] = <float> ((1 - share) * weights[i] + share * (information + 1e-9))
+            information *= (s.others[i] + 0.5) / (everything + 0.5)
+        weights[i] = <float> ((1 - share) * weights[i] + share * (s.power * information + 1e-9))
+    s.current.factored = s.current.screened = False

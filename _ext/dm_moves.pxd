@@ -2,13 +2,13 @@
 # On entry and on return the current point is evaluated, conditioned, factorised and differentiated.
 
 from libc.math cimport exp, expm1, log, log1p, sqrt
-from scipy.linalg.cython_blas cimport dgemv
 
 from dm_likelihood cimport differentiate, evaluate_trial, factorise, log_posterior, with_prior
+from dm_screening cimport addition_hazard, bayes_factor, deletion_hazard, rescale_scores, screen
 from dm_state cimport Insertion, Point, Sampler, copy_point, design_row, resize, take_trial
-from triangular cimport cholesky, log_diagonal, multiply_upper, solve_lower, solve_upper
+from triangular cimport add_outer_product, cholesky, log_diagonal, multiply_upper, solve_lower, solve_upper
 from variates cimport accept, exponential, normal, random_index, uniform
-from vector cimport add_scaled, cloned, dot, multiply, vector_exp
+from vector cimport add_scaled, cloned, dot, multiply
 
 
 cdef inline bint langevin(Sampler* s, double length, bint climbing) noexcept nogil:
@@ -52,21 +52,25 @@ cdef inline double add_and_delete(Sampler* s) noexcept nogil:
     # Returns about how many flips were worth trying.
     cdef Py_ssize_t term, column
     cdef double hazard, activity = 0, budget = exponential(s.rng)
+    cdef bint flipped = False
     screen(s)
     for term in range(s.terms):
         if s.included[term]:
-            hazard = _deletion_hazard(s, s.current, term)
+            hazard = deletion_hazard(s, s.current, term)
         else:
             hazard = 1
             for column in range(s.term_starts[term], s.term_starts[term + 1]):
                 hazard *= s.hazards[column]
-            hazard = _addition_hazard(s, term, hazard)
+            hazard = addition_hazard(s, term, hazard)
         activity += min(hazard, 1.0)
         budget -= hazard
         if budget < 0:
             budget = exponential(s.rng)
             if _jump(s, term, -1, hazard) if s.included[term] else _jump(s, -1, term, hazard):
+                rescale_scores(s, &s.entering if s.included[term] else &s.leaving, -1 if s.included[term] else 1)
                 screen(s)
+                flipped = True
+    s.current.screened = not flipped  # updated scales differ in their last bits from those of a resumed run
     return activity
 
 
@@ -76,7 +80,7 @@ cdef inline void swap(Sampler* s) noexcept nogil:
     cdef double remaining
     for term in range(s.terms):
         active += s.included[term]
-    for _ in range(2 * active):
+    for _ in range(active):
         chosen = random_index(s.rng, active)
         for term in range(s.terms):
             chosen -= s.included[term]
@@ -89,81 +93,6 @@ cdef inline void swap(Sampler* s) noexcept nogil:
                 if not s.included[s.partners[edge]]:
                     _jump(s, term, s.partners[edge], 0)
                 break
-
-
-cdef inline cloned screen(Sampler* s) noexcept nogil:
-    # Give every column its score after Newton's step on the active ones, and its approximate Bayes factor.
-    cdef Point* current = s.current
-    cdef Py_ssize_t i, k, n = s.samples
-    cdef double over_slab = 1 / sqrt(s.proposal_slab)
-    if not current.screened:
-        _scale_scores(s)
-    for i in range(n):
-        s.work[i] = current.step[0]
-    for k in range(1, current.size):
-        add_scaled(s.work, current.step[k], design_row(s, current.columns[k]), n)
-    for i in range(n):
-        s.work[i] = s.residual[i] - s.weights[i] * s.work[i]
-    _project(s, s.work, s.scores)
-    for k in range(s.standing, s.columns):
-        s.hazards[k] = _bayes_factor(s.scores[k] * s.score_scales[k], s.score_scales[k] * over_slab)
-
-
-cdef inline void _scale_scores(Sampler* s) noexcept nogil:
-    # Take from each column's information what the active columns explain, one orthogonal direction at a time.
-    cdef Point* current = s.current
-    cdef Py_ssize_t a, k, n = s.samples
-    cdef double* information = s.score_scales
-    cdef double* mixture = s.column_work
-    for k in range(s.standing, s.columns):
-        multiply(s.work, s.weights, design_row(s, k), n)
-        information[k] = with_prior(s, dot(s.work, design_row(s, k), n), k)
-    for a in range(current.size):
-        for k in range(a + 1):
-            mixture[k] = k == a
-        solve_upper(current.factor, a + 1, current.size, mixture)
-        for k in range(n):
-            s.work[k] = mixture[0]
-        for k in range(1, a + 1):
-            add_scaled(s.work, mixture[k], design_row(s, current.columns[k]), n)
-        multiply(s.work + n, s.work, s.weights, n)
-        _project(s, s.work + n, s.scores)
-        for k in range(s.standing, s.columns):
-            information[k] -= s.scores[k] * s.scores[k]
-    for k in range(s.standing, s.columns):
-        information[k] = 1 / sqrt(max(information[k], 1 / s.proposal_slab))
-    current.screened = True
-
-
-cdef inline void _project(Sampler* s, double* values, double* out) noexcept nogil:
-    # out[standing:] = design[standing:] @ values
-    cdef int n = s.samples, selectable = s.columns - s.standing, one = 1
-    cdef double keep = 0, take = 1
-    dgemv("T", &n, &selectable, &take, <double*> design_row(s, s.standing), &n, values, &one, &keep,
-          out + s.standing, &one)
-
-
-cdef inline double _bayes_factor(double z, double narrowing) noexcept nogil:
-    return narrowing * vector_exp(min(0.5 * z * z, 50.0))
-
-
-cdef inline double _addition_hazard(const Sampler* s, Py_ssize_t term, double bayes_factor) noexcept nogil:
-    # The floors here and below keep every model within reach where the approximation is poor.
-    return 2 * s.prior_odds[term] * bayes_factor + 0.02 / s.terms
-
-
-cdef inline double _deletion_hazard(Sampler* s, const Point* point, Py_ssize_t term) noexcept nogil:
-    cdef Py_ssize_t a, k, size = point.size
-    cdef double* row = s.column_work
-    cdef double error, odds = s.prior_odds[term]
-    for a in range(s.standing, size):
-        if s.column_terms[point.columns[a]] == term:
-            for k in range(size - a):
-                row[k] = k == 0
-            solve_lower(point.factor + a * (size + 1), size - a, size, row)
-            error = sqrt(dot(row, row, size - a))
-            odds *= _bayes_factor((point.values[a] + point.step[a]) / error, error / sqrt(s.proposal_slab))
-    return 2 / odds + 0.02
 
 
 cdef inline bint _jump(Sampler* s, Py_ssize_t leaving, Py_ssize_t entering, double hazard) noexcept nogil:
@@ -192,29 +121,31 @@ cdef inline bint _jump(Sampler* s, Py_ssize_t leaving, Py_ssize_t entering, doub
     if not (_with(s, new) and evaluate_trial(s)):
         return False
     log_ratio += log_posterior(s, &s.trial) - log_posterior(s, s.current)
-    if leaving >= 0:
-        _aim(s, &s.leaving, s.trial_residual, &s.entering, new)
-        log_ratio += _log_proposal(&s.leaving, old, work)
     if leaving < 0 or entering < 0:
         log_ratio -= log(-expm1(-hazard))
 
-    # The chance of trying the reverse is at most 1, so most rejections need neither it nor the new factor.
+    # What is left of the ratio concerns the reverse jump. It has upper bounds, which settle most rejections.
     cdef double needed = -exponential(s.rng)
-    if not log_ratio > needed:
+    if not log_ratio + log_diagonal(s.leaving.factor, s.leaving.width, s.leaving.width) > needed:
         return False
+    if leaving >= 0:
+        _aim(s, &s.leaving, s.trial_residual, &s.entering, new)
+        log_ratio += _log_proposal(&s.leaving, old, work)
+        if not log_ratio > needed:
+            return False
     factorise(s, &s.trial)
     if not s.trial.factored:
         return False
     differentiate(s, &s.trial, s.trial_residual)
     if leaving < 0:
-        log_ratio += log(-expm1(-_deletion_hazard(s, &s.trial, entering)))
+        log_ratio += log(-expm1(-deletion_hazard(s, &s.trial, entering)))
     elif entering < 0:
         reverse_hazard = 1
         for k in range(s.leaving.width):
-            reverse_hazard *= _bayes_factor(
-                s.leaving.score[k] * s.leaving.scale[k], s.leaving.scale[k] / sqrt(s.proposal_slab)
+            reverse_hazard *= bayes_factor(
+                s.leaving.score[k] * s.leaving.scale[k], s.leaving.scale[k] / sqrt(s.scalars.proposal_slab)
             )
-        log_ratio += log(-expm1(-_addition_hazard(s, leaving, reverse_hazard)))
+        log_ratio += log(-expm1(-addition_hazard(s, leaving, reverse_hazard)))
     if not log_ratio > needed:
         return False
     take_trial(s)
@@ -226,19 +157,26 @@ cdef inline bint _jump(Sampler* s, Py_ssize_t leaving, Py_ssize_t entering, doub
 
 
 cdef inline bint _without(Sampler* s, Py_ssize_t term) noexcept nogil:
-    # Make `base` the current point less a term.
-    cdef Py_ssize_t k, size = 0
+    # Make `base` the current point less a term. What the term's columns added to the factor is rotated into the rest.
+    cdef Point* current = s.current
     if term < 0:
-        return copy_point(s, &s.base, s.current)
-    if not resize(s, &s.base, s.current.size - (s.term_starts[term + 1] - s.term_starts[term])):
+        return copy_point(s, &s.base, current)
+    cdef Py_ssize_t width = s.term_starts[term + 1] - s.term_starts[term], size = current.size - width
+    cdef Py_ssize_t a, b, source, position = 0
+    if not resize(s, &s.base, size):
         return False
-    for k in range(s.current.size):
-        if s.column_terms[s.current.columns[k]] != term:
-            s.base.columns[size] = s.current.columns[k]
-            s.base.values[size] = s.current.values[k]
-            size += 1
-    factorise(s, &s.base)
-    return s.base.factored
+    while current.columns[position] != s.term_starts[term]:
+        position += 1
+    for a in range(size):
+        source = a if a < position else a + width
+        s.base.columns[a], s.base.values[a] = current.columns[source], current.values[source]
+        for b in range(a + 1):
+            s.base.factor[a * size + b] = current.factor[source * current.size + (b if b < position else b + width)]
+    for b in range(position, position + width):
+        for a in range(position, size):
+            s.column_work[a - position] = current.factor[(a + width) * current.size + b]
+        add_outer_product(s.base.factor + position * (size + 1), size - position, size, s.column_work)
+    return True
 
 
 cdef inline bint _with(Sampler* s, const double* effect) noexcept nogil:

@@ -6,6 +6,7 @@
 from libc.stdlib cimport free, malloc
 
 from variates cimport bitgen_t
+from vector cimport add_scaled, cloned
 
 
 # One taxon's coefficients and what follows from them. Its size is that of the active set, and no more.
@@ -35,6 +36,15 @@ cdef struct Insertion:
     double* score
 
 
+# Laid over the state's array "scalars".
+cdef struct Scalars:
+    double slab_variance     # the paper's r^2
+    double proposal_slab     # stands in for it in proposals, so that factors can be kept
+    double shift_rate
+    double warmed
+    double sweeps
+
+
 cdef struct Sampler:
     bitgen_t* rng
     bint out_of_memory
@@ -61,24 +71,46 @@ cdef struct Sampler:
     const double* subject_design       # columns x subjects
     const Py_ssize_t* between          # groupings x columns: is the column's term constant within subjects?
 
-    # The priors
+    # The chain. A slot holds a taxon, or after the taxa a tempered copy of one (see dm_tempering.pxd).
+    Py_ssize_t slots, ladders, rungs
+    Point* points
+    double* all_coefficients           # slots x columns
+    signed char* all_included          # slots x terms
+    double* all_score_scales           # slots x columns
+    double* all_subject_effects        # taxa x subjects
+    double* all_subject_variances      # taxa x groupings
+    double* variance_scales            # per grouping
+    double* term_odds                  # the prior odds of each term
     double standing_variance
-    double slab_variance               # the paper's r^2
-    const double* prior_odds           # per term
-    double proposal_slab               # stands in for the slab variance in proposals, so that factors can be kept
+    Scalars* scalars
 
-    # The taxon being updated
+    # What warm-up adapts
+    float* all_weights                 # slots x samples
+    signed char* dominant              # per slot: would the exposures hold it back?
+    double* step_lengths               # per slot
+    double* activity                   # per slot: how many flips are worth trying in a sweep
+    double* shift_scales               # per standing column
+    Py_ssize_t* tempered               # each ladder's taxon, or -1
+    const double* powers               # per rung
+    double* frozen_others              # ladders x samples
+    double* frozen_odds                # copies x terms
+
+    # The slot in focus
     Py_ssize_t taxon
     Point* current
     bint collapsed                     # are the exposures integrated out?
-    double* coefficients               # per column
-    signed char* included              # per term
+    double power                       # of its likelihood
+    const double* prior_odds
+    double slab_variance
+    double* coefficients
+    signed char* included
     double* score_scales               # per column: `Insertion.scale`, were it added to the current model
     double* subject_effects
     double* subject_variances
 
     # Per sample
     double* exposure                   # t, given which the taxa are independent
+    double* totals                     # all concentrations, summed
     double* others                     # the other taxa's concentrations, summed
     double* weights                    # approximate Fisher information in log concentration
     double* offset                     # the subject effects
@@ -92,6 +124,7 @@ cdef struct Sampler:
     Point base
     Insertion leaving
     Insertion entering
+    double* saved                      # per taxon
     double* scores                     # per column
     double* hazards                    # per column
     double* column_work                # two vectors
@@ -107,7 +140,55 @@ cdef inline double prior_variance(const Sampler* s, Py_ssize_t column) noexcept 
 
 
 cdef inline double proposal_variance(const Sampler* s, Py_ssize_t column) noexcept nogil:
-    return s.standing_variance if column < s.standing else s.proposal_slab
+    return s.standing_variance if column < s.standing else s.scalars.proposal_slab
+
+
+cdef inline Py_ssize_t taxon_of(const Sampler* s, Py_ssize_t slot) noexcept nogil:
+    # -1 for the slots of a ladder that is not in use.
+    return slot if slot < s.taxa else s.tempered[(slot - s.taxa) // s.rungs]
+
+
+cdef inline void focus(Sampler* s, Py_ssize_t slot) noexcept nogil:
+    cdef Py_ssize_t copy = slot - s.taxa
+    s.taxon, s.current, s.collapsed = taxon_of(s, slot), s.points + slot, s.dominant[slot] or copy >= 0
+    s.coefficients, s.included = s.all_coefficients + slot * s.columns, s.all_included + slot * s.terms
+    s.score_scales = s.all_score_scales + slot * s.columns
+    if copy < 0:
+        s.power, s.prior_odds, s.slab_variance = 1, s.term_odds, s.scalars.slab_variance
+    else:
+        s.power, s.prior_odds = s.powers[copy % s.rungs], s.frozen_odds + copy * s.terms
+        s.slab_variance = s.scalars.proposal_slab
+    if s.groupings:
+        s.subject_effects = s.all_subject_effects + slot * s.subjects
+        s.subject_variances = s.all_subject_variances + slot * s.groupings
+        set_offset(s)
+
+
+cdef inline void set_offset(Sampler* s) noexcept nogil:
+    cdef Py_ssize_t grouping, i
+    for i in range(s.samples):
+        s.offset[i] = 0
+    for grouping in range(s.groupings):
+        for i in range(s.samples):
+            s.offset[i] += s.subject_effects[s.sample_subjects[grouping * s.samples + i]]
+
+
+cdef inline void set_others(Sampler* s, Py_ssize_t slot) noexcept nogil:
+    cdef Py_ssize_t i
+    if slot < s.taxa:
+        sum_concentrations(s, s.others, slot)
+        return
+    for i in range(s.samples):
+        s.others[i] = s.frozen_others[(slot - s.taxa) // s.rungs * s.samples + i]
+
+
+cdef inline cloned sum_concentrations(const Sampler* s, double* sums, Py_ssize_t left_out) noexcept nogil:
+    cdef Py_ssize_t i, taxon
+    for i in range(s.samples):
+        sums[i] = 0
+    for taxon in range(s.taxa):
+        if taxon != left_out:
+            add_scaled(sums, 1, s.points[taxon].concentration, s.samples)
 
 
 cdef inline bint resize(Sampler* s, Point* point, Py_ssize_t size) noexcept nogil:

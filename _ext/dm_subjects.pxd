@@ -3,7 +3,7 @@
 from libc.math cimport exp, log, sqrt
 
 from dm_likelihood cimport condition, evaluate, evaluate_trial
-from dm_state cimport Sampler, copy_point, prior_variance, read_current, take_trial
+from dm_state cimport Sampler, copy_point, prior_variance, read_current, set_offset, take_trial
 from triangular cimport cholesky, log_diagonal, solve_lower, solve_upper
 from variates cimport accept, gamma, normal, uniform
 from vector cimport add_scaled, dot
@@ -12,19 +12,11 @@ cdef enum:
     VARIANCE_SHAPE = 2  # of the inverse-gamma prior of a taxon's subject variance
 
 
-cdef inline void set_offset(Sampler* s) noexcept nogil:
-    cdef Py_ssize_t grouping, i
-    for grouping in range(s.groupings):
-        for i in range(s.samples):
-            s.offset[i] = (s.offset[i] if grouping else 0) + s.subject_effects[
-                s.sample_subjects[grouping * s.samples + i]
-            ]
-
-
-cdef inline void update_subjects(Sampler* s, Py_ssize_t grouping, double variance_scale) noexcept nogil:
+cdef inline void update_subjects(Sampler* s, Py_ssize_t grouping) noexcept nogil:
     # Leaves the current point evaluated and conditioned, but perhaps not factorised.
     cdef Py_ssize_t first = s.subject_starts[grouping], count = s.subject_starts[grouping + 1] - first
     cdef double* effects = s.subject_effects + first
+    cdef double variance_scale = s.variance_scales[grouping]
     _recentre(s, grouping)
     _refresh(s)
     _move_each(s, grouping)

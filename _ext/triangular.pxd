@@ -57,3 +57,17 @@ cdef inline double log_diagonal(const double* factor, Py_ssize_t n, Py_ssize_t s
     for i in range(n):
         value += log(factor[i * stride + i])
     return value
+
+
+cdef inline void add_outer_product(double* factor, Py_ssize_t n, Py_ssize_t stride, double* x) noexcept nogil:
+    # Make L the factor of L L' + x x'. It overwrites x.
+    cdef Py_ssize_t i, k
+    cdef double pivot, cosine, sine, entry
+    for k in range(n):
+        pivot = sqrt(factor[k * stride + k] ** 2 + x[k] ** 2)
+        cosine, sine = factor[k * stride + k] / pivot, x[k] / pivot
+        factor[k * stride + k] = pivot
+        for i in range(k + 1, n):
+            entry = factor[i * stride + k]
+            factor[i * stride + k] = cosine * entry + sine * x[i]
+            x[i] = cosine * x[i] - sine * entry

@@ -6,8 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+import q2_dmsel as dmsel
+from q2_dmsel._models import COUNT_MODELS, OUTCOME_MODELS
+
 DATA = Path(__file__).parent.parent / "data"
 UNFILTERED = {"min_prevalence": 0, "min_depth": 0}
+MODELS = [*COUNT_MODELS, *OUTCOME_MODELS]
 
 
 def frames(counts, **columns):
@@ -54,3 +58,24 @@ def z_limit(scores):
 def assert_keeps_joint_distribution(trial, replicates, seed=0):
     scores = joint_distribution_scores(trial, replicates, seed)
     assert scores.abs().max() < z_limit(scores), scores.round(1).to_dict()
+
+
+def fit_any(model, table, metadata, formula="dose + group", outcome="dose", **options):
+    """Fit a model of either kind."""
+    if model in COUNT_MODELS:
+        return dmsel.fit(table, metadata, formula, model=model, **options)
+    return dmsel.fit_outcome(table, metadata, outcome, model=model, **options)
+
+
+def assert_same_posterior(first, second):
+    for name in ("associations", "terms", "features", "samples", "diagnostics"):
+        pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)
+    np.testing.assert_equal(first.draws, second.draws)
+    np.testing.assert_equal(first.traces, second.traces)
+
+
+def write_study(folder, table, metadata):
+    """Save a study as text, and return the options that name its files on the command line."""
+    table.T.rename_axis("feature-id").to_csv(folder / "table.tsv", sep="\t")
+    metadata.to_csv(folder / "metadata.tsv", sep="\t")
+    return ["--table", str(folder / "table.tsv"), "--metadata", str(folder / "metadata.tsv")]

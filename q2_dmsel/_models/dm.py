@@ -15,6 +15,8 @@ from .predictive import predictive_check
 STANDING_VARIANCE = 10.0  # of the intercepts, as published, and of the `adjust` effects
 INCLUSION_PRIOR = (0.5, 49.5)  # a Beta distribution with the published rate as its mean
 SLAB_PRIOR = (2.0, 1.0)  # an inverse-gamma distribution
+TEMPERING_POWERS = (0.92, 0.8, 0.69, 0.59)
+MOST_TEMPERED_TAXA = 2
 
 
 class KernelData(NamedTuple):
@@ -43,6 +45,7 @@ class KernelData(NamedTuple):
     standing_variance: float
     inclusion_prior: np.ndarray
     slab_prior: np.ndarray
+    powers: np.ndarray
 
 
 class DirichletMultinomial(Model):
@@ -78,7 +81,9 @@ class DirichletMultinomial(Model):
             STANDING_VARIANCE,
             np.array(INCLUSION_PRIOR if priors["prior_inclusion"] == "learn" else ()),
             np.array(SLAB_PRIOR if priors["slab_variance"] == "learn" else ()),
+            np.array(TEMPERING_POWERS),
         )
+        self._taxa = slice(len(study.feature_ids))  # the slots that are not tempered copies
         self._to_contrasts = _contrast_matrix(selectable, standing)
 
     def start(self, rng: np.random.Generator) -> State:
@@ -89,21 +94,27 @@ class DirichletMultinomial(Model):
         # A rare taxon's concentration sets how often it is seen, and a common one's is near its share of a few dozen.
         shares = (counts / data.depths[:, None]).mean(axis=0)
         concentration = 0.2 * ((counts > 0).sum(axis=0) + 0.5) / samples + 20 * shares
-        coefficients = np.zeros((taxa, len(data.design)))
-        coefficients[:, 0] = np.log(concentration) + rng.normal(0, 0.3, taxa) + rng.normal(0, 0.3)
+        # Tempered copies have no subject effects; those take up the misfit that makes tempering necessary.
+        ladders = 0 if groupings else MOST_TEMPERED_TAXA
+        slots = taxa + ladders * len(data.powers)
+        coefficients = np.zeros((slots, len(data.design)))
+        coefficients[:taxa, 0] = np.log(concentration) + rng.normal(0, 0.3, taxa) + rng.normal(0, 0.3)
         return self.empty_tallies() | {
             "coefficients": coefficients,
-            "included": np.zeros((taxa, len(self.terms)), np.int8),
+            "included": np.zeros((slots, len(self.terms)), np.int8),
             "prior_odds": np.full(len(self.terms), inclusion / (1 - inclusion)),
             "subject_effects": np.zeros((taxa, data.subject_starts[-1])),
             "subject_variances": np.full((taxa, groupings), 0.5),
             "variance_scales": np.full(groupings, 0.5),
-            "scalars": np.array([slab, slab, 1.0, 0, 0]),  # the slab variance, then the kernel's own
+            "scalars": np.array([slab, slab, 1.0, 0, 0]),  # Scalars, in _ext/dm_state.pxd
             # What warm-up adapts. Weights of zero ask the kernel for a first set.
-            "weights": np.zeros((taxa, samples), np.float32),
-            "dominant": np.zeros(taxa, np.int8),
-            "step_lengths": np.ones(taxa),
-            "activity": np.ones(taxa),
+            "weights": np.zeros((slots, samples), np.float32),
+            "dominant": np.zeros(slots, np.int8),
+            "step_lengths": np.ones(slots),
+            "activity": np.ones(slots),
+            "tempered": np.full(ladders, -1, np.intp),
+            "frozen_others": np.zeros((ladders, samples)),
+            "frozen_odds": np.zeros((slots - taxa, len(self.terms))),
             "shift_scales": np.full(data.term_starts[0], 0.2),
         }
 
@@ -111,10 +122,13 @@ class DirichletMultinomial(Model):
         return Kernel(self.data, state, bit_generator)
 
     def draw(self, state: State) -> Columns:
-        return {"effect": (self._to_contrasts @ state["coefficients"].T).T}
+        return {"effect": (self._to_contrasts @ state["coefficients"][self._taxa].T).T}
 
     def trace(self, state: State) -> dict[str, float]:
-        return {"model_size": float(np.count_nonzero(state["included"])), "slab_variance": state["scalars"][0]}
+        return {
+            "model_size": float(np.count_nonzero(state["included"][self._taxa])),
+            "slab_variance": state["scalars"][0],
+        }
 
     def findings(self, states: Sequence[State], sweeps: int, draws: Columns) -> Findings:
         return Findings(features=predictive_check(self.study.counts, states, self.replicate))
@@ -122,7 +136,7 @@ class DirichletMultinomial(Model):
     def log_concentrations(self, state: State) -> np.ndarray:
         """Return the paper's log gamma, as samples x features."""
         subjects = sum(state["subject_effects"][:, codes] for codes in self.data.sample_subjects)
-        return (state["coefficients"] @ self.data.design + subjects).T
+        return (state["coefficients"][self._taxa] @ self.data.design + subjects).T
 
     def replicate(self, state: State, rng: np.random.Generator) -> np.ndarray:
         """Draw a table with the observed depths."""

@@ -1,0 +1,49 @@
+# One sweep's work on one taxon or tempered copy, and the tuning of that work during warm-up.
+
+from libc.math cimport exp, sqrt
+
+from dm_likelihood cimport condition, differentiate, factorise
+from dm_moves cimport add_and_delete, langevin, swap
+from dm_state cimport Sampler, focus, set_others
+from dm_subjects cimport update_subjects
+from variates cimport uniform
+
+cdef enum:
+    CLIMBING_SWEEPS = 30  # at the start of warm-up
+
+
+cdef inline void update_slot(Sampler* s, Py_ssize_t slot, bint flipping, bint warming) noexcept nogil:
+    cdef Py_ssize_t i, grouping, _
+    cdef double activity
+    focus(s, slot)
+    for i in range(s.samples):
+        s.weights[i] = s.all_weights[slot * s.samples + i]
+    if s.collapsed:
+        set_others(s, slot)
+    for grouping in range(s.groupings):
+        update_subjects(s, grouping)
+    condition(s, s.current, s.residual)
+    factorise(s, s.current)
+    if not s.current.factored:
+        return
+    differentiate(s, s.current, s.residual)
+    for _ in range(1 if s.current.size == 1 else 2):
+        _move_coefficients(s, s.step_lengths + slot, warming)
+    swap(s)
+    if flipping:
+        activity = add_and_delete(s)
+        if warming:
+            s.activity[slot] += 0.05 * (activity - s.activity[slot])
+
+
+cdef inline void _move_coefficients(Sampler* s, double* length, bint warming) noexcept nogil:
+    cdef bint moved, climbing = warming and s.scalars.warmed < CLIMBING_SWEEPS
+    if uniform(s.rng) < 0.05:  # a short step gets out of a tail that the tuned one cannot leave
+        langevin(s, length[0] * exp(-5 * uniform(s.rng)), climbing)
+    moved = langevin(s, length[0], climbing)
+    if warming and not climbing:
+        length[0] = max(1e-6, min(1.0, length[0] * exp(learning_rate(s) * (moved - 0.6))))
+
+
+cdef inline double learning_rate(const Sampler* s) noexcept nogil:
+    return 1 / sqrt(1 + 0.25 * s.scalars.warmed)

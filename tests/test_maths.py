@@ -1,0 +1,50 @@
+"""The hand-written vector maths against NumPy and SciPy."""
+
+import math
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import special
+
+from q2_dmsel._kernels import maths_probe
+
+quick = settings(derandomize=True, deadline=None, max_examples=60)
+
+
+def vectors(low, high):
+    return arrays(np.float64, st.integers(1, 300), elements=st.floats(low, high))
+
+
+@quick
+@given(vectors(-700, 700))
+def test_exp_and_log(x):
+    np.testing.assert_allclose(maths_probe.exp_and_log(x)[0], np.exp(x), rtol=1e-15)
+    np.testing.assert_allclose(maths_probe.exp_and_log(np.exp(x))[1], np.log(np.exp(x)), rtol=2e-15)
+
+
+@quick
+@given(vectors(-1e6, 1e6))
+def test_sums(x):
+    total, dot = maths_probe.total_and_dot(x, x)
+    assert math.isclose(total, math.fsum(x), abs_tol=1e-13 * abs(x).sum())
+    assert math.isclose(dot, math.fsum(x * x), rel_tol=1e-13, abs_tol=1e-300)
+
+
+@quick
+@given(vectors(-340, 60), st.integers(0, 200))
+def test_rising_factorial_is_the_product_that_defines_it(logs, count):
+    x = np.exp(logs)
+    factors = x[:, None] + np.arange(count)
+    value, derivative = maths_probe.rising_factorial(x, np.full(len(x), float(count)))
+    np.testing.assert_allclose(value, np.log(factors).sum(axis=1), rtol=1e-13, atol=1e-12)
+    np.testing.assert_allclose(x * derivative, (x[:, None] / factors).sum(axis=1), rtol=1e-11, atol=1e-11)
+
+
+def test_rising_factorial_of_huge_counts():
+    rng = np.random.default_rng(0)
+    x, y = np.exp(rng.uniform(-20, 12, 1000)), np.round(10 ** rng.uniform(3, 12, 1000))
+    value, derivative = maths_probe.rising_factorial(x, y)
+    np.testing.assert_allclose(value, special.gammaln(x + y) - special.gammaln(x), rtol=1e-12)
+    np.testing.assert_allclose(derivative, special.digamma(x + y) - special.digamma(x), rtol=1e-11)
