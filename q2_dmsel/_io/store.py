@@ -113,8 +113,8 @@ def _write_group(target: Any, group: Group) -> None:
         filters: dict[str, Any] = {"fletcher32": True} if values.size and values.ndim and not is_text else {}
         if filters and values.dtype != np.uint8:
             filters |= {"compression": "gzip", "compression_opts": 1, "shuffle": True}
-        stored = values.astype(h5py.string_dtype() if is_text else np.int8 if is_flag else values.dtype, copy=False)
-        dataset = target.create_dataset(name, data=stored, **filters)
+        dtype = h5py.string_dtype() if is_text else np.int8 if is_flag else values.dtype
+        dataset = target.create_dataset(name, data=values.astype(dtype, copy=False), dtype=dtype, **filters)
         dataset.attrs["axes"] = " ".join(axes)
         if is_flag:
             dataset.attrs["dtype"] = "bool"  # xarray's convention
