@@ -1,6 +1,8 @@
 """How well outcomes are predicted for samples that the fit has not seen."""
 
+import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,44 +14,64 @@ from ._design.align import Aligned
 from ._design.new_samples import held_out_samples
 from ._design.prepare import build_study
 from ._design.study import Study
-from ._errors import InputError, listing
+from ._errors import InputError, UnsettledWarning, listing
 from ._fitting import fit_study
 from ._models.outcome_scale import OutcomeScale
 from ._options import Resources
 from ._prediction import outcome_model, predict_samples
-from ._results.wording import warn_if_unsettled
+from ._results.wording import agreement
+from ._sampling.workers import spread
 
 _PROBIT_RIDGE = 1 / 25  # keeps the baseline finite when `adjust` separates the outcome
+
+
+@dataclass(frozen=True)
+class _Folds:
+    aligned: Aligned
+    samples: np.ndarray
+    assigned: np.ndarray  # each sample's fold
+    model: str
+    options: Mapping[str, Any]
+    pooled: Mapping[str, tuple[str, bool]]  # each outcome's transform in all samples, and whether it is binary
 
 
 def held_out_predictions(
     aligned: Aligned, whole: Study, model: str, options: Mapping[str, Any], folds: int, resources: Resources
 ) -> pd.DataFrame:
     """Predict each fold from a study that is filtered, transformed and fitted without it."""
-    kind, scales = outcome_model(model), whole_scales(whole, model, options)
+    scales = whole_scales(whole, model, options)
     assigned, samples = assign_folds(whole, scales, folds, options["random_seed"]), np.array(whole.sample_ids, object)
-    parts = []
-    for fold in range(folds):
-        try:
-            study = build_study(aligned, samples[assigned != fold])
-        except InputError as error:
-            raise InputError(f"Without fold {fold + 1} of {folds}: {error}") from error
-        new = held_out_samples(aligned, study, samples[assigned == fold])
-        if not new.sample_ids:
-            continue
-        own = {}
-        for name in study.outcomes:
-            own[name] = kind.scale(study, name, options["transform"])
-            if own[name].binary != scales[name].binary:  # one score cannot pool probabilities and values
-                own[name] = kind.scale(study, name, scales[name].transform)
-        transforms = {name: scale.transform for name, scale in own.items()}
-        posterior = fit_study(study, model, {**options, "transform": transforms}, resources)
-        warn_if_unsettled(posterior)
-        baseline = np.concatenate([_without_taxa(study, new, name, scale) for name, scale in own.items()])
-        parts.append(predict_samples(posterior, new, 0.95).assign(baseline=baseline, fold=fold + 1))
+    pooled = {name: (scale.transform, scale.binary) for name, scale in scales.items()}
+    job = _Folds(aligned, samples, assigned, model, options, pooled)
+    parts, complaints = zip(*spread(_predict_fold, job, range(folds), resources, "Cross-validating"))
+    for complaint in filter(None, complaints):
+        warnings.warn(complaint, UnsettledWarning, stacklevel=4)
     table = pd.concat(parts)
     order = np.lexsort([pd.Index(samples).get_indexer(table["sample_id"]), table["term"].map(whole.outcomes.index)])
     return table.take(order).reset_index(drop=True)
+
+
+def _predict_fold(job: _Folds, fold: int, resources: Resources) -> tuple[pd.DataFrame | None, str]:
+    """Return a fold's predictions, and what to warn of if its fit did not converge."""
+    kind, held_out = outcome_model(job.model), job.assigned == fold
+    try:
+        study = build_study(job.aligned, job.samples[~held_out])
+    except InputError as error:
+        raise InputError(f"Without fold {fold + 1} of {job.assigned.max() + 1}: {error}") from error
+    new = held_out_samples(job.aligned, study, job.samples[held_out])
+    if not new.sample_ids:
+        return None, ""
+    own = {}
+    for name in study.outcomes:
+        transform, binary = job.pooled[name]
+        own[name] = kind.scale(study, name, job.options["transform"])
+        if own[name].binary != binary:  # one score cannot pool probabilities and values
+            own[name] = kind.scale(study, name, transform)
+    transforms = {name: scale.transform for name, scale in own.items()}
+    posterior = fit_study(study, job.model, {**job.options, "transform": transforms}, resources)
+    baseline = np.concatenate([_without_taxa(study, new, name, scale) for name, scale in own.items()])
+    predictions = predict_samples(posterior, new, 0.95).assign(baseline=baseline, fold=fold + 1)
+    return predictions, "" if posterior.converged else agreement(posterior)
 
 
 def whole_scales(whole: Study, model: str, options: Mapping[str, Any]) -> dict[str, OutcomeScale]:

@@ -28,7 +28,7 @@ from ._sampling.limits import check_size
 from ._sampling.packing import pack, unpack
 from ._sampling.progress import is_watched
 from ._sampling.runner import Run, sample, start_runs
-from ._sampling.workers import serial_blas
+from ._sampling.workers import connected, serial_blas
 from ._version import __version__
 
 
@@ -47,7 +47,7 @@ def fit_study(
 ) -> Posterior:
     """Sample a study's posterior, in silence. `options` is as `fit_options` or `Posterior.options` gives it."""
     check_size(study, options["chains"], len(model_class(model).effects))
-    with serial_blas():
+    with connected(resources) as resources, serial_blas():
         models = build_models(study, model, options)
         return _finish(models, model, options, resources, saving, lambda: start_runs(models, _sampling(options)))
 
@@ -59,7 +59,7 @@ def extend_posterior(posterior: Posterior, draws: int | None, resources: Resourc
         options = posterior.options | {"draws": None, "max_draws": longest + max(longest, Sampling().max_draws)}
     else:
         options = posterior.options | {"draws": longest + draws}
-    with serial_blas():
+    with connected(resources) as resources, serial_blas():
         models = build_models(posterior.study, posterior.model, options)
 
         def reopened() -> list[Run]:

@@ -114,6 +114,8 @@ class Resources:
     ----------
     threads
         Number of threads; 0 uses every available core.
+    scheduler
+        The address of a Dask scheduler, such as tcp://node1:8786, whose workers do the work instead of threads.
     executor
         A concurrent.futures.Executor to use instead of threads.
     progress
@@ -121,6 +123,7 @@ class Resources:
     """
 
     threads: Annotated[int, Range(0)] = 0
+    scheduler: str | None = None
     executor: Annotated[Executor | None, PythonOnly()] = None
     progress: bool = True
 

@@ -7,7 +7,7 @@ import math
 import time
 import zlib
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import BrokenExecutor, CancelledError, Future, wait
 from dataclasses import dataclass
 from functools import partial
 
@@ -58,17 +58,18 @@ def sample(
     due = time.monotonic() + CHECKPOINT_SECONDS if checkpoint else math.inf
     try:
         with workers_for(resources) as workers, ProgressBar(resources.progress) as bar:
+            models = workers.share([run.model for run in runs])
             for run in runs:
                 run.aim_for(run.target)
             while unfinished := [run for run in runs if run.diagnosis is None]:
-                _advance_all(runs, workers, bar, due)
+                _advance_all(runs, models, workers, bar, due)
                 for run in unfinished:
                     if all(chain.sweeps == run.target for chain in run.chains):
                         _finish_or_lengthen(run, sampling)
                 if checkpoint and (began := time.monotonic()) > due:
                     checkpoint()
                     due = time.monotonic() + max(CHECKPOINT_SECONDS, 30 * (time.monotonic() - began))
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, CancelledError, BrokenExecutor):  # the last two when a cluster or a pool is lost
         if checkpoint:
             checkpoint()
         raise
@@ -84,17 +85,17 @@ def _finish_or_lengthen(run: Run, sampling: Sampling) -> None:
     run.aim_for(min(batch * math.ceil(longer / batch), sampling.max_draws))
 
 
-def _advance_all(runs: Sequence[Run], workers: Workers, bar: ProgressBar, due: float) -> None:
+def _advance_all(runs: Sequence[Run], models: Sequence[Model], workers: Workers, bar: ProgressBar, due: float) -> None:
     """Bring every chain to its target, or as far as it has come when a checkpoint is due."""
     stop = workers.stop
     task: Callable[..., Chain] = partial(advance, stop=stop) if stop else _advance_remotely
     tasks: dict[Future[Chain], tuple[Run, int, Chain]] = {}
     try:
-        for run in runs:
+        for run, model in zip(runs, models):
             for index, chain in enumerate(run.chains):
                 if chain.sweeps < run.target:
                     fork = chain.fork()
-                    tasks[workers.executor.submit(task, run.model, fork, run.warmup, run.target)] = run, index, fork
+                    tasks[workers.executor.submit(task, model, fork, run.warmup, run.target)] = run, index, fork
         while tasks:
             _collect(tasks, timeout=0.1)
             latest = {(id(run), index): chain for run in runs for index, chain in enumerate(run.chains)}
@@ -122,5 +123,5 @@ def _collect(tasks: dict[Future[Chain], tuple[Run, int, Chain]], timeout: float)
 
 
 def _advance_remotely(model: Model, chain: Chain, warmup: int, target: int) -> Chain:
-    with serial_blas():
-        return advance(model, chain, warmup, target, seconds=REMOTE_TASK_SECONDS)
+    with serial_blas():  # on a copy, in case the task is run again
+        return advance(model, chain.fork(), warmup, target, seconds=REMOTE_TASK_SECONDS)
