@@ -3,16 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from ._actions.calibrate import calibrate
 from ._actions.fit import extend, fit
 from ._actions.fit_outcome import fit_outcome
+from ._actions.power import power
 from ._actions.predict import cross_validate, predict
 from ._actions.select import select
+from ._actions.simulate import Simulation, simulate
 from ._actions.summarize import summarize
 from ._errors import InputError, UnsettledWarning
 from ._version import __version__
 
 if TYPE_CHECKING:
     from ._results.posterior import Posterior, load
+    from ._trust.scores import roc_curve, score
 
 # Every Action named here is also a `dmsel` command.
 __all__ = [  # noqa: RUF022
@@ -23,14 +27,21 @@ __all__ = [  # noqa: RUF022
     "cross_validate",
     "summarize",
     "extend",
+    "calibrate",
+    "power",
+    "simulate",
+    "score",
+    "roc_curve",
     "load",
     "Posterior",
+    "Simulation",
     "InputError",
     "UnsettledWarning",
     "__version__",
 ]
 
 _IMPORTED_ON_USE = {"Posterior": "._results.posterior", "load": "._results.posterior"}
+_IMPORTED_ON_USE |= dict.fromkeys(["score", "roc_curve"], "._trust.scores")
 
 
 def __getattr__(name: str) -> Any:

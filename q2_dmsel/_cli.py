@@ -32,12 +32,12 @@ class _Value(click.ParamType):
         return value
 
 
-def _parameter(option: Option, makes_posterior: bool) -> click.Parameter:
+def _parameter(option: Option, prints_result: bool) -> click.Parameter:
     flag = "--" + option.name.replace("_", "-")
     if option.marker == File("posterior"):
         return click.Argument([option.name])
     if option.marker:
-        required = option.default is REQUIRED or (option.marker == File("output") and makes_posterior)
+        required = option.default is REQUIRED or (option.marker == File("output") and not prints_result)
         return click.Option([flag], metavar="PATH", required=required, help=option.help)
     if option.forms[0].type is bool:
         flags = f"{flag}/--no-{flag[2:]}" if option.default else flag
@@ -78,7 +78,7 @@ def _command(action: Action[Any]) -> click.Command:
             click.echo(to_tsv(result).encode(), nl=False)
 
     options = [option for option in action.options.values() if not isinstance(option.marker, PythonOnly)]
-    parameters = [_parameter(option, makes_posterior) for option in options]
+    parameters = [_parameter(option, action.__signature__.return_annotation == "pd.DataFrame") for option in options]
     return click.Command(action.__name__.replace("_", "-"), callback=run, params=parameters, help=action.description)
 
 

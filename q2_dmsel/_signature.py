@@ -146,6 +146,8 @@ class Action(Generic[Result]):
         paths = {name: value for name, value in values.items() if isinstance(value, str | os.PathLike)}
         files = {name: path for name, path in paths.items() if isinstance(self.options[name].marker, File)}
         outputs = [files.pop(name) for name in list(files) if self.options[name].marker == File("output")]
+        if len(set(map(os.path.realpath, outputs))) < len(outputs):
+            raise InputError("Two outputs have the same name; give each its own.")
         for output in outputs:
             check_output(output, inputs=files.values())
         for name, group in self._groups.items():

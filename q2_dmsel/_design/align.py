@@ -38,7 +38,13 @@ def align(
     outcome: Sequence[str] | None = None,
 ) -> Aligned:
     """Do the part of preparing a study that is the same for every subset of its samples."""
-    features, sheet = read_together(table, metadata)
+    return align_read(*read_together(table, metadata), preparation, formula, outcome)
+
+
+def align_read(
+    features: Table, sheet: Metadata, preparation: Preparation, formula: str | None, outcome: Sequence[str] | None
+) -> Aligned:
+    """Align a table and metadata that have been read."""
     request = resolve(sheet.columns, preparation, formula, outcome)
     if formula is not None:
         features.require_counts()

@@ -30,6 +30,8 @@ class Posterior:
         A row for each independent run: one for `fit`, and one per outcome for `fit_outcome`.
     draws, traces
         Thinned draws of the effects and of scalars such as the model size, with chains and draws as first axes.
+    calibration
+        After `calibrate`: at each cut, the number of discoveries beside the number that noise gives.
     study
         The prepared data, with what was dropped and why.
     """
@@ -76,6 +78,14 @@ class Posterior:
     @property
     def converged(self) -> bool:
         return bool(self.group("diagnostics")["converged"].values.all())
+
+    @property
+    def calibrated(self) -> bool:
+        return "calibration" in self.groups
+
+    @property
+    def calibration(self) -> pd.DataFrame | None:
+        return self._frame("calibration", "cut") if self.calibrated else None
 
     @property
     def draws(self) -> dict[str, np.ndarray]:

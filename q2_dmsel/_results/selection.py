@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from .._options import Cut
+from .decoys import decoys_of, permutation_q_values
 from .posterior import Posterior
 
 _LEADING = ["feature_id", "term", "contrast", "taxon", "probability", "probability_error", "q_value", "selected"]
@@ -20,8 +21,15 @@ def select_associations(posterior: Posterior, cut: Cut | None = None) -> pd.Data
         group["term_name"].values, return_index=True, return_inverse=True, return_counts=True
     )
     by_term = group["probability"].values[:, first]
-    q_value = q_values(by_term.ravel()).reshape(by_term.shape)[:, term].ravel()
-    probability = group["probability"].values.ravel()
+
+    def on_rows(values: np.ndarray) -> np.ndarray:
+        return values.reshape(by_term.shape)[:, term].ravel()
+
+    q_value, probability = on_rows(q_values(by_term.ravel())), group["probability"].values.ravel()
+    if posterior.calibrated:
+        table["bayesian_q_value"] = q_value
+        table["permutation_q_value"] = on_rows(permutation_q_values(by_term.ravel(), *decoys_of(posterior)))
+        q_value = np.maximum(q_value, table["permutation_q_value"].to_numpy())
     table["q_value"] = q_value
     if cut.threshold is None:
         table["selected"] = (q_value <= cut.fdr + 1e-12) & (probability >= 0.5)  # 1 - 0.7 is a little over 0.3

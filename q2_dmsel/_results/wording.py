@@ -19,6 +19,7 @@ def overview(posterior: Posterior) -> list[str]:
         *posterior.study.notes,
         agreement(posterior),
         f"{counted(found, 'association')} at a false discovery rate of {Cut().fdr:g}.",
+        calibration(posterior),
         caution(posterior),
     ]
     return [line for line in lines if line]
@@ -72,7 +73,21 @@ def agreement(posterior: Posterior) -> str:
 
 
 def caution(posterior: Posterior) -> str:
-    return model_class(posterior.model).caution
+    return "" if posterior.calibrated else model_class(posterior.model).caution
+
+
+def calibration(posterior: Posterior) -> str:
+    """Set the number of discoveries beside the number that noise gives."""
+    table = posterior.calibration
+    if table is None:
+        return ""
+    cuts = table[table["cut"].isin([0.5, 0.9, 0.99])].itertuples()
+    counts = "; ".join(f"at {row.cut:g}, {row.observed:,} against {row.noise:,.1f}" for row in cuts)
+    decoys = "permuted outcomes" if posterior.study.outcomes else "permuted copies of the terms"
+    return (
+        f"Calibrated by {counted(posterior.header['calibration']['refits'], 'refit')} with {decoys}, and q-values "
+        f"allow for them. Associations that reach a probability, against what noise gives: {counts}."
+    )
 
 
 def warn_if_unsettled(posterior: Posterior) -> None:
