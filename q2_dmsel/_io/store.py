@@ -1,6 +1,7 @@
 """The HDF5 store: a JSON header and groups of labelled arrays, laid out as netCDF-4 so that ArviZ opens it."""
 
 import functools
+import io
 import json
 import os
 import weakref
@@ -40,12 +41,15 @@ def labels(axis: str, names: list[str]) -> Group:
 def write_store(path: FilePath, header: Mapping[str, Any], groups: Mapping[str, Group]) -> None:
     import h5py
 
-    # Through a Python file a full disk is an ordinary OSError, and no lock is needed on a network drive.
-    with atomic_output(path) as partial, partial.open("rb+") as stream, h5py.File(stream, "w", libver="v108") as file:
+    # The file is built in memory, because HDF5 can crash the process when a write to a full disk fails.
+    image = io.BytesIO()
+    with h5py.File(image, "w", libver="v108") as file:
         file.attrs.update(format=FORMAT, format_version=FORMAT_VERSION, header=json.dumps(header))
         file.attrs["groups"] = " ".join(groups)
         for name, group in groups.items():
             _write_group(file.create_group(name, track_order=True), group)
+    with atomic_output(path) as partial:
+        partial.write_bytes(image.getbuffer())
 
 
 def read_store(path: FilePath) -> tuple[dict[str, Any], Groups]:

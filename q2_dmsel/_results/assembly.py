@@ -1,7 +1,7 @@
 """Summarising finished runs into the groups of a posterior, and taking their chains out again."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -46,7 +46,7 @@ def reopen(models: Sequence[Model], sampler: Group, recorded: Mapping[str, Group
     runs = unpack(dict(np.load(io.BytesIO(sampler["chains"].values.tobytes()), allow_pickle=False)), models)
     for number, run in enumerate(runs):
         state = run.chains[0].state
-        names = {"draws": run.model.draw(state), "traces": run.model.trace(state)}
+        names: dict[str, Iterable[str]] = {"draws": run.model.draw(state), "traces": run.model.trace(state)}
         for index, chain in enumerate(run.chains):
             series = dict(chain.series)
             for kind, group in recorded.items():

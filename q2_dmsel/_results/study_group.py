@@ -52,7 +52,7 @@ def study_from_group(group: Group) -> Study:
     fields |= {name: arrays[axis].tolist() for name, axis in _STUDY_TEXTS.items()}
     fields |= {name: arrays[name].tolist() for name in _FEATURE_TEXTS}
     for design in _DESIGNS:
-        fields[design] = Design(**fields[design], **{name: arrays[f"{design}_{name}"] for name in _DESIGN_ARRAYS})
+        fields[design] = Design(**fields[design] | {name: arrays[f"{design}_{name}"] for name in _DESIGN_ARRAYS})
     fields["dropped"] = pd.DataFrame({name: arrays[f"dropped_{name}"] for name in _DROPPED})
     texts = np.where(arrays["metadata_texts"] == "", np.nan, arrays["metadata_texts"])
     columns = dict(zip(arrays["number_column"], arrays["metadata_numbers"].T)) | dict(

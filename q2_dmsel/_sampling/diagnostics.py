@@ -31,8 +31,8 @@ def diagnose(model: Model, chains: Sequence[Chain]) -> Diagnosis:
     """Check the model size, every probability, and the effects of the associations that could be selected."""
     sweeps = chains[0].sweeps * len(chains)
     batches = _batch_means(chains)
-    probability = model.probability(sum(chain.state["evidence"] for chain in chains) / np.float64(sweeps)).clip(0, 1)
-    probability = probability[:, model.contrast_terms]
+    evidence = np.sum([chain.state["evidence"] for chain in chains], axis=0) / sweeps
+    probability = model.probability(evidence).clip(0, 1)[:, model.contrast_terms]
     weight, _, variance = conditional_moments(chains, 0)
     r_hat, size, error = np.full((3, *probability.shape), np.nan)
     watched = (probability >= 0.5) & (weight >= 0.5)
