@@ -12,7 +12,7 @@ from .figures.intervals import set_members
 
 MOST_FINDINGS = 5
 LEAST_SHIFT = 0.9  # the probability from which a shift of the community is mentioned
-# A model that fits leaves 5 to 10% of taxa outside its range, as few tables are drawn from it.
+# A model that fits leaves up to 10% of taxa outside its range, as few tables are drawn from it.
 MOST_MISFITS, LEAST_MISFITS = 0.25, 4
 
 
@@ -29,6 +29,7 @@ def answer(digest: Digest) -> Section:
         Text(phrases.sentences(_what_was_found(digest), _shared_signals(digest), _community_shifts(digest)), "lead"),
         Text(wording.agreement(posterior), "plain" if posterior.converged else "warning", "Sampling"),
         _model_fit(digest),
+        Text(wording.calibration(posterior), label="Calibration"),
         Text(wording.caution(posterior), "warning", "Caution"),
         Text(f"{wording.kept(posterior)} {_what_was_dropped(digest)}", label="Data"),
     ]

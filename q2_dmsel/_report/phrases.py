@@ -62,7 +62,7 @@ def effect_axis(digest: Digest, rows: pd.DataFrame) -> tuple[str, str]:
             "Standardised effect" if mixed else "Effect on the outcome",
             f"Effects are in {scale}, as it was modelled, per unit of natural-log abundance.",
         )
-    label = units[0][0].upper() + units[0][1:] if len(units) == 1 else "Log fold change"
+    label = units[0].partition(" of ")[0].capitalize() if len(units) == 1 else "Log fold change"
     if mixed:
         label += " (numeric terms per SD)"
     return label, sentences(

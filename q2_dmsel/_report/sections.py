@@ -7,6 +7,7 @@ from .._results.wording import counted
 from . import phrases
 from .answer import answer
 from .blocks import Block, Column, Item, Items, Section, Table, Text, picture, plain_columns, table
+from .calibration import calibration
 from .digest import Digest
 from .figures import checks, evidence, intervals, patterns, samples
 from .methods import methods
@@ -16,13 +17,11 @@ _SELECTION_COLUMNS = [
     Column("taxon", "Taxon", "text", below="lineage"),
     Column("term", "Term", "text", below="contrast"),
     Column("probability", "Probability", "probability"),
-    Column("q_value", "q-value", "probability"),
+    Column("q_value", "q‑value", "probability"),
     Column("selected", "Selected", "flag"),
-    Column("contrast_credible", "Contrast credible", "flag"),
     Column("effect", "Effect", interval=True),
     Column("prevalence_effect", "Presence effect", interval=True),
     Column("direct_effect", "Direct effect", interval=True),
-    Column("part", "Stronger part", "text"),
     Column("credible_set", "Credible set", "text"),
     Column("mean_abundance", "Mean share", "percent"),
 ]
@@ -104,7 +103,7 @@ def data(digest: Digest) -> Section:
     return Section("Data", blocks)
 
 
-SECTIONS = [answer, associations, tables, weight_of_evidence, model_fit, sampling, data, methods]
+SECTIONS = [answer, associations, tables, weight_of_evidence, calibration, model_fit, sampling, data, methods]
 
 
 def _selection_table(digest: Digest) -> Table:
@@ -119,9 +118,15 @@ def _selection_table(digest: Digest) -> Table:
         "Effects are per unit of natural-log abundance, in the units that the next table gives."
         if study.outcomes
         else "Effects are natural-log fold changes, per unit of a numeric term, or of b against the baseline a.",
-        ("The presence effect is on the probit scale.", "prevalence_effect" in rows),
+        (
+            "The presence effect is on the probit scale, and the stronger of the two is in bold.",
+            "prevalence_effect" in rows,
+        ),
         ("The direct effect leaves out the shift of the whole community.", "direct_effect" in rows),
-        ("The contrasts of a category share one probability.", "contrast_credible" in rows),
+        (
+            "The contrasts of a category share one probability; “as a whole” marks one whose interval includes zero.",
+            "contrast_credible" in rows,
+        ),
         phrases.unsettled_note(rows),
         "The download has more columns.",
     )

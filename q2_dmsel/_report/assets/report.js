@@ -1,6 +1,7 @@
 "use strict";
 
 const collator = new Intl.Collator("en", { numeric: true });
+const STRONGER = { abundance: "effect", prevalence: "prevalence_effect" };
 
 const FORMATS = {
   text: (cell) => cell,
@@ -8,8 +9,9 @@ const FORMATS = {
   count: (cell) => Number(cell).toLocaleString("en"),
   number: (cell) => {
     const value = toNumber(cell);
-    const text = Math.abs(value) >= 100 ? Math.round(value).toLocaleString("en") : value.toPrecision(3);
-    return text.replace("-", "−");
+    const size = Math.abs(value);
+    const digits = size > 0 && size < 1e-4 ? value.toExponential(1) : value.toPrecision(3);
+    return (size >= 100 ? Math.round(value).toLocaleString("en") : digits).replaceAll("-", "−");
   },
   probability: (cell) => (cell > 0.999 ? ">0.999" : cell < 0.001 ? "<0.001" : Number(cell).toFixed(3)),
   percent: (cell) => `${Number((100 * cell).toPrecision(2))}%`,
@@ -19,8 +21,9 @@ function toNumber(cell) {
   return cell === "True" ? 1 : cell === "False" ? 0 : Number(cell.replace("inf", "Infinity"));
 }
 
-function withoutPrefixes(lineage) {
-  return lineage.split("; ").map((rank) => rank.replace(/^[a-z]{0,2}__/, "")).filter(Boolean).join(" › ");
+function lastRanks(lineage) {
+  const names = lineage.split("; ").map((rank) => rank.replace(/^[a-z]{0,2}__/, ""));
+  return [...new Set(names.filter(Boolean))].slice(-4).join(" › ");
 }
 
 function save(name, content) {
@@ -118,14 +121,17 @@ class TableView {
 
   addRow(line, row) {
     line.classList.toggle("unselected", this.cell(row, "selected") === "False");
+    const unsure = this.cell(row, "selected") === "True" && this.cell(row, "contrast_credible") === "False";
     for (const { className: style, dataset } of this.heads) {
       const shown = (name) => this.cell(row, name) && FORMATS[style](this.cell(row, name));
       const unsettled = dataset.name === "taxon" && this.cell(row, "settled") === "False";
       const cell = add(line, "td", shown(dataset.name) + (unsettled ? " †" : ""));
       cell.className = style;
-      if (dataset.name === "taxon") cell.title = this.cell(row, "feature_id");
+      cell.classList.toggle("stronger", dataset.name === STRONGER[this.cell(row, "part")]);
+      if (dataset.name === "taxon") cell.title = `${this.cell(row, "feature_id")}\n${this.cell(row, "lineage")}`;
       const below = this.cell(row, dataset.below);
-      if (below) add(cell, "small", dataset.below === "lineage" ? withoutPrefixes(below) : below);
+      if (below) add(cell, "small", dataset.below === "lineage" ? lastRanks(below) : below);
+      if (dataset.name === "selected" && unsure) add(cell, "small", "as a whole");
       if ("interval" in dataset && shown(`${dataset.name}_low`)) {
         add(cell, "small", `${shown(`${dataset.name}_low`)} to ${shown(`${dataset.name}_high`)}`);
       }

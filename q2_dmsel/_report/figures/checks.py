@@ -9,21 +9,30 @@ from ..digest import Digest
 from ..sheet import HIGHER, LOWER, MUTED, SERIES, WIDTH, Plot, Sheet, distinct_points, dots, grid, guide, styled
 
 _STATISTICS = {"zeros": "share of zeros", "spread": "spread"}
+_TRIVIAL_ZEROS, _TRIVIAL_SPREAD = 0.02, 0.1  # a share of the samples, and of the fitted spread
 _MOST_TRACE_POINTS = 500
 _GOOD, _BAD = {"color": LOWER}, {"color": HIGHER, "marker": "x", "markeredgewidth": 0.8}
 
 
 def misfits(digest: Digest) -> dict[str, np.ndarray]:
-    """Tell, for each statistic of the predictive check, which taxa lie outside the range that the model gives."""
+    """Tell, for each statistic of the predictive check, which taxa lie outside the range that the model gives.
+
+    The range shrinks to nothing as samples are added, so a difference must also be large enough to matter.
+    """
     arrays = digest.posterior.arrays("features")
-    # Replicates that all agree have no range, so one sample's worth of zeros is always allowed.
-    slacks = {"zeros": 1.001 / len(digest.study.sample_ids), "spread": 0}
-    return {
-        name: (arrays[f"observed_{name}"] < arrays[f"fitted_{name}_low"] - slack)
-        | (arrays[f"observed_{name}"] > arrays[f"fitted_{name}_high"] + slack)
-        for name, slack in slacks.items()
-        if f"observed_{name}" in arrays
+    if "observed_zeros" not in arrays:
+        return {}
+    least = {
+        "zeros": max(_TRIVIAL_ZEROS, 1.001 / len(digest.study.sample_ids)),
+        "spread": _TRIVIAL_SPREAD * arrays["fitted_spread"],
     }
+    outside = {}
+    for name, trivial in least.items():
+        observed, mean, low, high = (
+            arrays[key] for key in (f"observed_{name}", f"fitted_{name}", f"fitted_{name}_low", f"fitted_{name}_high")
+        )
+        outside[name] = ((observed < low) | (observed > high)) & (np.abs(observed - mean) > trivial)
+    return outside
 
 
 @styled
@@ -45,9 +54,10 @@ def predictive_check(digest: Digest) -> Plot:
     sheet.key(0.68, 0.13, [("within the model's range", _GOOD), ("outside it", _BAD)])
     caption = (
         "Each point is a taxon: what the table shows, against the mean of tables drawn from the fitted model. The "
-        "spread is the standard deviation of log(1 + count) at equal depth, and the range is two standard deviations "
-        "of the drawn tables. A model that fits keeps the points along the diagonal, and leaves about one in twenty "
-        "outside. A taxon above the diagonal has more zeros, or more spread, than the model gives it."
+        "spread is the standard deviation of log(1 + count) at equal depth. The range is two standard deviations of "
+        f"the drawn tables, and at least {_TRIVIAL_ZEROS:.0%} of the samples or {_TRIVIAL_SPREAD:.0%} of the spread. "
+        "A model that fits keeps the points along the diagonal. A taxon above it has more zeros, or more spread, "
+        "than the model gives it."
     )
     return Plot(sheet, "Posterior predictive check", caption)
 

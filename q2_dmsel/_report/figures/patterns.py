@@ -183,8 +183,11 @@ def _single_taxa(cells: pd.DataFrame, lineup: Lineup) -> list[Run]:
 def _clades(digest: Digest, lineup: Lineup, least: float) -> list[Run]:
     """Name runs of at least `least` neighbours by the rank they share, the finest first. Runs do not overlap."""
     ranks = [rank_names(digest.study.lineages[feature]) for feature in lineup.features]
-    free, runs = np.ones(len(ranks), dtype=bool), []
-    for depth in reversed(range(max(map(len, ranks)))):
+    free = np.ones(len(ranks), dtype=bool)
+    runs: list[Run] = []
+    for depth in range(max(map(len, ranks)) - 1, -1, -1):
+        if runs and len({tuple(names[: depth + 1]) for names in ranks if len(names) > depth}) == 1:
+            break  # a rank that all share tells nothing
         start = 0
         keys = [names[depth] if is_free and depth < len(names) else "" for names, is_free in zip(ranks, free)]
         for name, members in groupby(keys):
