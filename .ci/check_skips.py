@@ -1,17 +1,12 @@
 """Fail if a test was skipped in one of pytest's JUnit reports and ran in none of them."""
 
-import argparse
 import sys
 from xml.etree import ElementTree
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reports", nargs="+")
-    parser.add_argument("--allow", action="append", default=[], help="a module that may be skipped as a whole")
-    arguments = parser.parse_args()
-    ran, skipped = set(arguments.allow), {}
-    for report in arguments.reports:
+def main(reports: list[str]) -> None:
+    ran, skipped = set(), {}
+    for report in reports:
         for case in ElementTree.parse(report).iter("testcase"):
             # A module that is skipped as a whole has no class name, and its own name in place of a test's.
             module, skip = case.get("classname"), case.find("skipped")
@@ -25,4 +20,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

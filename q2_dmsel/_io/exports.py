@@ -28,5 +28,10 @@ def write_tsv(table: pd.DataFrame, path: FilePath | None) -> pd.DataFrame:
     return table
 
 
+def as_written(cell: str) -> str:
+    """Take off the apostrophe that `to_tsv` put on."""
+    return cell[1:] if cell.startswith("'") and _FORMULA_START.match(cell[1:]) else cell
+
+
 def _as_text(cells: Iterable[object]) -> list[str]:
     return [f"'{cell}" if _FORMULA_START.match(str(cell)) else str(cell) for cell in cells]
