@@ -6,11 +6,12 @@ import numpy as np
 
 from batched cimport clear, packed, product
 from logistic_normal_basis cimport basis_scratch, update_basis
-from logistic_normal_cells cimport update_cells
+from logistic_normal_cells cimport close_cells, open_cells
 from logistic_normal_chain cimport BLOCK, Chain, first_factor
 from logistic_normal_community cimport draw_shift, prepare_slides, slide_factors
 from logistic_normal_direct cimport draw_associations, weigh_associations
 from logistic_normal_factors cimport update_coefficients, update_factors
+from logistic_normal_marginal cimport learn_baselines, update_marginally
 from logistic_normal_report cimport find_indirect_effects, tally_effects, tally_evidence
 from logistic_normal_slab cimport Term
 from logistic_normal_subjects cimport project, release_subjects, restore_intercepts, restore_subjects
@@ -20,7 +21,9 @@ from vector cimport add_scaled, cloned
 
 
 cdef cloned _update_cells(Chain* c) noexcept nogil:
-    update_cells(c)
+    open_cells(c)
+    update_marginally(c)
+    close_cells(c)
 
 
 cdef cloned _update_standing(Chain* c) noexcept nogil:
@@ -99,7 +102,7 @@ cdef class Kernel:
         self._allocate()
 
     def warm_up(self, Py_ssize_t sweeps):
-        """Sweep without tallying. No proposal needs tuning."""
+        """Sweep, and adapt the proposals."""
         self._run(sweeps, False)
 
     def advance(self, Py_ssize_t sweeps):
@@ -116,6 +119,8 @@ cdef class Kernel:
                 _update_standing(c)
                 for grouping in range(0 if c.groupings else -1, c.groupings):
                     _update_terms(c, &self.term, grouping)
+                if not tallying:
+                    learn_baselines(c)
 
     cdef void* _address(self, array, dtype, Py_ssize_t size) except NULL:
         if array.dtype != dtype or array.size != size or not array.flags.c_contiguous:
@@ -137,6 +142,8 @@ cdef class Kernel:
         c.counts = self._reals(data["counts"], c.nonzero)
         c.log_counts = self._reals(data["log_counts"], c.nonzero)
         c.cells = <int*> self._address(data["cells"], np.intc, 2 * c.samples * c.taxa)
+        c.seen = <unsigned char*> self._address(data["seen"], np.bool_, c.samples * c.taxa)
+        c.seen_counts = self._reals(data["seen_counts"], c.taxa)
         c.offsets = self._reals(data["offsets"], c.samples)
         c.design = self._reals(data["design"], c.samples * c.covariates)
         c.term_starts = self._indices(data["term_starts"], c.terms + 1)
@@ -165,13 +172,14 @@ cdef class Kernel:
         c.sample_precisions = self._reals(state["sample_precisions"], 2 * c.samples)
         c.means = self._reals(state["means"], 3 * c.regressor_count)
         c.variances = self._reals(state["variances"], 3 * c.regressor_count)
-        c.spreads = self._reals(state["spreads"], 2 * c.taxa)
-        c.tie = self._reals(state["tie"], 1)
+        c.spreads = self._reals(state["spreads"], c.taxa)
         c.term_rates = self._reals(state["term_rates"], c.terms)
         c.term_shifts = self._reals(state["term_shifts"], c.terms)
         c.slab_scales = self._reals(state["slab_scales"], 2 * c.terms)
         c.increase_shares = self._reals(state["increase_shares"], c.terms)
         c.kind_shares = self._reals(state["kind_shares"], 3 * c.terms)
+        c.baseline_moments = self._reals(state["baseline_moments"], 9 * c.taxa)
+        c.warmed = self._reals(state["warmed"], 1)
         c.reported = self._reals(state["reported"], 2 * c.taxa * c.contrasts)
         c.evidence = self._reals(state["evidence"], (c.terms + 3 * c.covariates) * c.taxa)
         c.moments = self._reals(state["moments"], 6 * c.taxa * c.contrasts)

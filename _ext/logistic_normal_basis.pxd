@@ -61,12 +61,10 @@ cdef inline void _stretch(Chain* c, Side* factors, Side* weights, Py_ssize_t k) 
     cdef Py_ssize_t i, line, n = factors.size, m = weights.size, place = first_factor(c) + k
     cdef double* values = factors.values + k * n
     cdef const double* precisions = factors.precisions + k * n
-    cdef double shape = 2 * c.settings.variance_shape, rate = 0
+    cdef double shape = c.settings.variance_shape, rate = c.variance_scales[place] / c.variances[place]
     for i in range(n - c.covariates):
         shape += 0.5 * (precisions[i] > 0)
         rate += 0.5 * precisions[i] * values[i] * values[i]
-    for line in range(2):
-        rate += c.variance_scales[line * c.regressor_count + place] / c.variances[line * c.regressor_count + place]
     cdef double square = gamma(c.rng, shape) / rate, mean = weights.values[(k + 1) * m - 1]
     cdef double gain = -0.5 * (log(square) + weights.precisions[(k + 1) * m - 1] * mean * mean * (1 / square - 1))
     cdef double ratio = square * responsiveness(c, c.variances[place]) / responsiveness(c, c.variances[place] / square)
@@ -119,9 +117,9 @@ cdef inline void _read_loadings(const Chain* c, Side* side, Py_ssize_t k) noexce
     cdef double* precisions = side.precisions + k * side.size
     cdef const double* own = loadings(c, k)
     for j in range(taxa):
-        values[j], values[taxa + j] = own[j], own[taxa + j] - c.tie[0] * own[j] - c.means[second]
+        values[j], values[taxa + j] = own[j], own[taxa + j] - c.settings.tie * own[j] - c.means[second]
         precisions[j] = 1 / (c.variances[place] * c.spreads[j])
-        precisions[taxa + j] = 1 / (c.variances[second] * c.spreads[taxa + j])
+        precisions[taxa + j] = 1 / c.variances[second]
     values[2 * taxa], precisions[2 * taxa] = c.means[second], 1 / c.mean_priors[2 * second + 1]
 
 
@@ -131,4 +129,4 @@ cdef inline void _write_loadings(Chain* c, const Side* side, Py_ssize_t k) noexc
     cdef double* own = loadings(c, k)
     c.means[PRESENCE * c.regressor_count + first_factor(c) + k] = values[2 * taxa]
     for j in range(taxa):
-        own[j], own[taxa + j] = values[j], values[taxa + j] + c.tie[0] * values[j] + values[2 * taxa]
+        own[j], own[taxa + j] = values[j], values[taxa + j] + c.settings.tie * values[j] + values[2 * taxa]

@@ -1,4 +1,7 @@
-# The latent values of each cell. This move opens a sweep: it builds the weights and residuals from the state.
+# The latent values of each cell, in two halves that open a sweep and build its weights and residuals from the state.
+#
+# A zero says that the rate is below the first arrival of a unit Poisson process. The log of that arrival is the
+# zero's ceiling. Given it, presence and the log rate can be integrated out, and then drawn exactly.
 
 from libc.math cimport sqrt
 from libc.stdint cimport uint64_t
@@ -15,29 +18,50 @@ cdef enum:
 
 cdef struct Cells:
     # A run of cells, gathered so that loops over them vectorise.
-    double[CHUNK] log_rate, mean, precision
+    Py_ssize_t[CHUNK] places, own_places  # among samples x columns, and among samples x taxa
+    double[CHUNK] log_rate, mean, residual, precision, root
     double[CHUNK] predictor, tail  # of presence, and the probability of its less likely outcome
     double[CHUNK] first, second, third
-    double[5][CHUNK] uniforms
+    double[3][CHUNK] uniforms
 
 
-cdef inline void update_cells(Chain* c) noexcept nogil:
+cdef inline void open_cells(Chain* c) noexcept nogil:
+    # Draw each cell's noise component, each count's log rate and each zero's ceiling. Until `close_cells`, weights
+    # of abundance hold their square roots, and a zero's log rate holds its ceiling.
     cdef Cells cells
-    cdef Py_ssize_t start = 0, size, end
+    cdef Py_ssize_t start = 0, size
     _predict(c)
     while start < c.samples * c.taxa:
-        end = c.nonzero if start < c.nonzero else c.samples * c.taxa
-        size = min(<Py_ssize_t> CHUNK, end - start)
-        _gather(c, &cells, start, size)
-        _fill_uniforms(c.rng, &cells, 4 if start < c.nonzero else 5, size)
+        size = _chunk_size(c, start)
+        _gather_open(c, &cells, start, size)
+        _fill_uniforms(c.rng, &cells, 3 if start < c.nonzero else 2, size)
         _draw_outliers(c, &cells, size)
         if start < c.nonzero:
             _draw_counted(&cells, c.counts + start, c.log_counts + start, size)
         else:
+            _draw_ceilings(&cells, size)
+        _scatter_open(c, &cells, size)
+        start += size
+
+
+cdef inline void close_cells(Chain* c) noexcept nogil:
+    # Draw each zero's presence and log rate, and every cell's probit noise. An absent cell gets no weight.
+    cdef Cells cells
+    cdef Py_ssize_t start = 0, size
+    while start < c.samples * c.taxa:
+        size = _chunk_size(c, start)
+        _gather_close(c, &cells, start, size)
+        _fill_uniforms(c.rng, &cells, 1 if start < c.nonzero else 3, size)
+        if start >= c.nonzero:
             _draw_zeros(&cells, size)
         _draw_presence_noise(&cells, size)
-        _scatter(c, &cells, start, size)
+        _scatter_close(c, &cells, start, size)
         start += size
+
+
+cdef inline Py_ssize_t _chunk_size(const Chain* c, Py_ssize_t start) noexcept nogil:
+    # A chunk holds counts alone or zeros alone.
+    return min(<Py_ssize_t> CHUNK, (c.nonzero if start < c.nonzero else c.samples * c.taxa) - start)
 
 
 cdef inline void _predict(Chain* c) noexcept nogil:
@@ -55,31 +79,50 @@ cdef inline void _predict(Chain* c) noexcept nogil:
             c.weights[i * columns + 2 * c.taxa + k] = c.sample_precisions[c.samples + i]
 
 
-cdef inline void _gather(const Chain* c, Cells* cells, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k, i, j, taxa = c.taxa, columns = c.columns
+cdef inline void _gather_open(const Chain* c, Cells* cells, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k, i, j
     cdef const int* places = c.cells + 2 * start
     for k in range(size):
         i, j = places[2 * k], places[2 * k + 1]
-        cells.log_rate[k] = c.log_rates[i * taxa + j]
-        cells.mean[k] = c.offsets[i] - c.residuals[i * columns + j]
-        cells.predictor[k] = -c.residuals[i * columns + taxa + j]
+        cells.own_places[k], cells.places[k] = i * c.taxa + j, i * c.columns + j
+        cells.log_rate[k] = c.log_rates[i * c.taxa + j]
+        cells.mean[k] = c.offsets[i] - c.residuals[i * c.columns + j]
         cells.precision[k] = c.sample_precisions[i] * c.noise_precisions[j]
-    for k in range(size):
-        cells.tail[k] = normal_tail(cells.predictor[k])
 
 
-cdef inline void _scatter(Chain* c, const Cells* cells, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k, i, j, taxa = c.taxa, columns = c.columns
-    cdef const int* places = c.cells + 2 * start
+cdef inline void _scatter_open(Chain* c, Cells* cells, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k
     cdef double* log_rates = c.log_rates
     cdef double* residuals = c.residuals
     cdef double* weights = c.weights
     for k in range(size):
+        cells.root[k], cells.residual[k] = sqrt(cells.precision[k]), cells.log_rate[k] - cells.mean[k]
+    for k in range(size):
+        log_rates[cells.own_places[k]] = cells.log_rate[k]
+        weights[cells.places[k]], residuals[cells.places[k]] = cells.root[k], cells.residual[k]
+
+
+cdef inline void _gather_close(const Chain* c, Cells* cells, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k, i, j, place
+    cdef const int* places = c.cells + 2 * start
+    for k in range(size):
         i, j = places[2 * k], places[2 * k + 1]
-        log_rates[i * taxa + j] = cells.log_rate[k]
-        weights[i * columns + j] = cells.precision[k]
-        residuals[i * columns + j] = cells.second[k]
-        residuals[i * columns + taxa + j] = cells.first[k]
+        cells.own_places[k], place = i * c.taxa + j, i * c.columns + j
+        cells.places[k], cells.log_rate[k], cells.root[k] = place, c.log_rates[i * c.taxa + j], c.weights[place]
+        cells.residual[k], cells.predictor[k] = c.residuals[place], -c.residuals[place + c.taxa]
+    for k in range(size):
+        cells.tail[k] = normal_tail(cells.predictor[k])
+
+
+cdef inline void _scatter_close(Chain* c, const Cells* cells, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k, taxa = c.taxa
+    cdef double* log_rates = c.log_rates
+    cdef double* residuals = c.residuals
+    cdef double* weights = c.weights
+    for k in range(size):
+        weights[cells.places[k]], residuals[cells.places[k] + taxa] = cells.precision[k], cells.first[k]
+    for k in range(size if start >= c.nonzero else 0):
+        log_rates[cells.own_places[k]], residuals[cells.places[k]] = cells.log_rate[k], cells.residual[k]
 
 
 cdef inline void _fill_uniforms(bitgen_t* rng, Cells* cells, Py_ssize_t rows, Py_ssize_t size) noexcept nogil:
@@ -142,25 +185,30 @@ cdef inline void _draw_counted(Cells* cells, const double* y, const double* log_
         cells.log_rate[k] = z if gain > cells.first[k] else old
 
 
-cdef inline void _draw_zeros(Cells* cells, Py_ssize_t size) noexcept nogil:
-    # A zero says that the rate is below the first arrival of a unit Poisson process. Gibbs: that arrival, then
-    # presence with the log rate integrated out, then the log rate.
+cdef inline void _draw_ceilings(Cells* cells, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t k
-    cdef double root, present, missing, z
     for k in range(size):
         cells.first[k] = _rate(cells.log_rate[k]) - vector_log(cells.uniforms[1][k])
     for k in range(size):
-        root = sqrt(cells.precision[k])
-        cells.first[k] = (vector_log(cells.first[k]) - cells.mean[k]) * root
-        cells.second[k] = 1 / root
+        cells.log_rate[k] = vector_log(cells.first[k])
+
+
+cdef inline void _draw_zeros(Cells* cells, Py_ssize_t size) noexcept nogil:
+    # Gibbs: presence with the log rate integrated out, then the log rate below its ceiling.
+    cdef Py_ssize_t k
+    cdef double present, missing, residual
     for k in range(size):
-        cells.third[k] = normal_below(cells.first[k])
+        cells.first[k] = normal_below(cells.residual[k] * cells.root[k])
     for k in range(size):
-        z = normal_quantile(_at_least_tiny(cells.uniforms[4][k] * cells.third[k]))
-        z = cells.mean[k] + cells.second[k] * (z if z < cells.first[k] else cells.first[k])
-        present = cells.third[k] * (cells.tail[k] if cells.predictor[k] < 0 else 1 - cells.tail[k])
+        cells.second[k] = normal_quantile(_at_least_tiny(cells.uniforms[1][k] * cells.first[k]))
+    for k in range(size):
+        residual = cells.second[k] / cells.root[k]
+        residual = residual if residual < cells.residual[k] else cells.residual[k]
+        present = cells.first[k] * (cells.tail[k] if cells.predictor[k] < 0 else 1 - cells.tail[k])
         missing = 1 - cells.tail[k] if cells.predictor[k] < 0 else cells.tail[k]
-        cells.log_rate[k] = z if cells.uniforms[2][k] * (present + missing) < present else absent()
+        cells.log_rate[k] += residual - cells.residual[k]
+        cells.log_rate[k] = cells.log_rate[k] if cells.uniforms[2][k] * (present + missing) < present else absent()
+        cells.residual[k] = residual
 
 
 cdef inline double _at_least_tiny(double p) noexcept nogil:
@@ -168,15 +216,14 @@ cdef inline double _at_least_tiny(double p) noexcept nogil:
 
 
 cdef inline void _draw_presence_noise(Cells* cells, Py_ssize_t size) noexcept nogil:
-    # Gibbs: the probit's noise given presence, into `first`. Leaves the abundance's residual in `second`.
+    # Gibbs: the probit's noise given presence, into `first`.
     cdef Py_ssize_t k
     cdef double sign, bound, noise
     for k in range(size):
         sign = 1.0 if cells.log_rate[k] > absent() else -1.0
         bound = sign * cells.predictor[k]
         noise = normal_quantile(_at_least_tiny(
-            cells.uniforms[3][k] * (cells.tail[k] if bound < 0 else 1 - cells.tail[k])
+            cells.uniforms[0][k] * (cells.tail[k] if bound < 0 else 1 - cells.tail[k])
         ))
         cells.first[k] = -sign * (noise if noise < bound else bound)
-        cells.second[k] = cells.log_rate[k] - cells.mean[k] if sign > 0 else 0.0
-        cells.precision[k] = cells.precision[k] if sign > 0 else 0.0
+        cells.precision[k] = cells.root[k] * cells.root[k] if sign > 0 else 0.0

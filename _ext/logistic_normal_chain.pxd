@@ -27,7 +27,7 @@ cdef struct Settings:
     double noise_shape, noise_rate  # inverse gamma of a taxon's variance, and exponential prior of its scale
     double spread_shape  # inverse gamma, of scale `spread_shape`, of a taxon's loading variance
     double variance_shape  # inverse gamma of each regressor's coefficient variance
-    double tie_mean, tie_variance
+    double tie, presence_ratio  # a presence loading's slope on its abundance loading, and its relative variance
     double subject_mean, subject_variance, subject_spread  # normal priors of log variances of subject effects
     double slab_offset  # the slab's mean as a share of its root mean square
     double log_slab_mean, log_slab_sd  # of that root mean square; an sd of 0 fixes it
@@ -37,7 +37,9 @@ cdef struct Settings:
     double least_shift  # standard errors that a community's shift must move a taxon by
     double relaxation  # of the joint Gaussian draws: 0 is Gibbs, and a negative value overshoots the mean
     double half_strength  # the loading variance of a factor that responds half as much as the strongest
-    double presence_spread
+    double fix_presence
+    double walk_length
+    Py_ssize_t walks, flips
     Py_ssize_t passes  # over each term's own small model, per sweep
 
 
@@ -52,6 +54,8 @@ cdef struct Chain:
     const double* counts  # the non-zero ones, in the order of `cells`
     const double* log_counts
     const int* cells  # (samples * taxa) x 2: sample and taxon, those with a count first
+    const unsigned char* seen  # samples x taxa: whether the count is above 0
+    const double* seen_counts  # taxa
     const double* offsets  # samples: log depth
     const double* design  # samples x covariates
     const Py_ssize_t* term_starts
@@ -81,13 +85,14 @@ cdef struct Chain:
     double* sample_precisions  # 2 x samples: of the noise, and of the factors
     double* means  # 3 lines x regressors
     double* variances  # 3 lines x regressors
-    double* spreads  # 2 x taxa: multiplies the variance of a taxon's loadings
-    double* tie  # regression of presence loadings on abundance loadings
+    double* spreads  # taxa: multiplies the variance of a taxon's abundance loadings
     double* term_rates  # terms
     double* term_shifts  # terms
     double* slab_scales  # terms x 2
     double* increase_shares  # terms
     double* kind_shares  # terms x 3
+    double* baseline_moments  # (3 means + 6 covariances) x taxa, learned in warm-up
+    double* warmed  # sweeps
     double* reported  # 2 parts x taxa x contrasts: this sweep's total effects
 
     # Tallies

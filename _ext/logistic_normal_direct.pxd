@@ -18,15 +18,27 @@ cdef struct Included:
     double[2] counts, sums, squares  # of the effects in each part; sums are taken along the association's sign
 
 
-cdef inline double _slab_offset(const Chain* c, const Term* t) noexcept nogil:
+cdef inline double _slab_offset(const Chain* c, Py_ssize_t width) noexcept nogil:
     # The levels of a category have no order, so its slab is centred.
-    return c.settings.slab_offset if t.width == 1 else 0.0
+    return c.settings.slab_offset if width == 1 else 0.0
+
+
+cdef inline void draw_from_slab_prior(Chain* c, Py_ssize_t term, Py_ssize_t width, double* effects) noexcept nogil:
+    # Draw one association into a column of width x 2 parts x taxa zeros.
+    cdef double offset = _slab_offset(c, width)
+    cdef double mean = offset if uniform(c.rng) < c.increase_shares[term] else -offset
+    cdef Py_ssize_t a, part, kind = draw_index(c.rng, c.kind_shares + 3 * term, 3, 1)
+    for part in range(2):
+        for a in range(width if kind != 1 - part else 0):
+            effects[(2 * a + part) * c.taxa] = c.slab_scales[2 * term + part] * (
+                mean + sqrt(1 - offset * offset) * normal(c.rng)
+            )
 
 
 cdef inline void weigh_associations(Chain* c, Term* t) noexcept nogil:
     # Draw the term's inclusion rate with all its effects integrated out, and find each taxon's chances.
     cdef Py_ssize_t part, j, taxa = c.taxa, columns = c.columns
-    cdef double scale, top, offset = _slab_offset(c, t)
+    cdef double scale, top, offset = _slab_offset(c, t.width)
     for part in range(2):
         scale = 1 / (sqrt(1 - offset * offset) * c.slab_scales[2 * t.index + part])
         for j in range(part * taxa, (part + 1) * taxa):
@@ -171,7 +183,7 @@ cdef inline void _update_slab_scale(Chain* c, const Term* t, const Included* inc
 cdef inline double _slab_density(
     const Chain* c, const Term* t, const Included* included, Py_ssize_t part, double log_scale
 ) noexcept nogil:
-    cdef double offset = _slab_offset(c, t), inverse = exp(-log_scale)
+    cdef double offset = _slab_offset(c, t.width), inverse = exp(-log_scale)
     cdef double squares = inverse * (included.squares[part] * inverse - 2 * offset * included.sums[part])
     cdef double distance = (log_scale - c.settings.log_slab_mean) / c.settings.log_slab_sd
     return -included.counts[part] * log_scale - 0.5 * (squares / (1 - offset * offset) + distance * distance)

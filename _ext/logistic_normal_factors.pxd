@@ -61,7 +61,7 @@ cdef inline void _add_prior(
     cdef const double* values = c.coefficients + regressor * c.columns
     cdef const double* spreads = c.spreads
     cdef Py_ssize_t j, taxa = c.taxa, place = line * c.regressor_count + regressor
-    cdef double own, tie = c.tie[0], mean = c.means[place], inverse = 1 / c.variances[place]
+    cdef double own, tie = c.settings.tie, mean = c.means[place], inverse = 1 / c.variances[place]
     if regressor < first_factor(c):
         for j in range(line_size(c, line)):
             precision[j] += inverse
@@ -76,9 +76,8 @@ cdef inline void _add_prior(
         mean, inverse = c.means[place], 1 / c.variances[place]
     cdef double slope = -tie if line == ABUNDANCE else 1.0
     for j in range(taxa):
-        own = inverse / spreads[taxa + j]
-        precision[j] += own * slope * slope
-        score[j] -= own * slope * (values[taxa + j] - tie * values[j] - mean)
+        precision[j] += inverse * slope * slope
+        score[j] -= inverse * slope * (values[taxa + j] - tie * values[j] - mean)
 
 
 cdef inline void _draw_steps(Chain* c, Py_ssize_t size, Py_ssize_t count) noexcept nogil:

@@ -2,10 +2,8 @@
 
 from libc.math cimport log, sqrt
 
-from batched cimport clear, copy
-from logistic_normal_chain cimport (
-    ABUNDANCE, COMMUNITY, PRESENCE, Chain, first_factor, line_size, loadings, responsiveness,
-)
+from batched cimport add_product, clear, copy
+from logistic_normal_chain cimport COMMUNITY, PRESENCE, Chain, first_factor, line_size, loadings, responsiveness
 from variates cimport accept, gamma, normal
 from vector cimport add_scaled, dot, multiply, total
 
@@ -59,42 +57,39 @@ cdef inline double _redraw_precision(
 
 cdef inline void update_priors(Chain* c) noexcept nogil:
     # The mean and variance of each regressor's coefficients.
-    cdef Py_ssize_t line, regressor, j
-    cdef double* weights = c.work
-    for j in range(c.columns):
-        weights[j] = 1
+    cdef Py_ssize_t line, regressor, place, count
+    cdef double squares
     for line in range(3):
-        for regressor in range(line == COMMUNITY, first_factor(c)):
-            _update_normal(c, line, regressor, c.coefficients + regressor * c.columns + line * c.taxa, weights)
+        for regressor in range(line == COMMUNITY or (line == PRESENCE and c.settings.fix_presence > 0), first_factor(c)):
+            place, count = line * c.regressor_count + regressor, line_size(c, line)
+            squares = _update_mean(c, place, c.coefficients + regressor * c.columns + line * c.taxa, count)
+            c.variances[place] = c.variance_scales[place] + 0.5 * squares
+            c.variances[place] /= gamma(c.rng, c.settings.variance_shape + 0.5 * count)
     _update_loading_priors(c)
-    _update_tie(c)
 
 
 cdef inline void _update_loading_priors(Chain* c) noexcept nogil:
-    # Each factor's mean and variance in each part, then each taxon's spread.
-    cdef Py_ssize_t line, k, j, place, taxa = c.taxa
+    # Each factor's mean presence loading and its loading variance, then each taxon's spread.
+    cdef Py_ssize_t k, j, place, second, taxa = c.taxa
     cdef double* values = c.work
-    cdef double* weights = c.work + taxa
-    cdef double* squares = c.work + 2 * taxa
-    cdef double old, mean, inverse, shape = c.settings.spread_shape
-    for line in range(2):
-        clear(squares, taxa)
+    cdef double* squares = c.work + taxa
+    cdef const double* own
+    cdef double variance, scale, shape = c.settings.spread_shape
+    clear(squares, taxa)
+    for k in range(c.factors):
+        place, own = first_factor(c) + k, loadings(c, k)
+        second = PRESENCE * c.regressor_count + place
+        copy(values, own + taxa, taxa)
+        add_scaled(values, -c.settings.tie, own, taxa)
+        scale = c.variance_scales[place] + 0.5 * _update_mean(c, second, values, taxa) / c.settings.presence_ratio
         for j in range(taxa):
-            weights[j] = 1 / c.spreads[line * taxa + j]
-        for k in range(c.factors):
-            place = line * c.regressor_count + first_factor(c) + k
-            copy(values, loadings(c, k) + line * taxa, taxa)
-            add_scaled(values, -line * c.tie[0], loadings(c, k), taxa)
-            old = c.variances[place]
-            _update_normal(c, line, first_factor(c) + k, values, weights)
-            if line == ABUNDANCE and not accept(c.rng, _shift_gain(c, k, old, c.variances[place])):
-                c.variances[place] = old
-            mean, inverse = c.means[place], 1 / c.variances[place]
-            for j in range(taxa):
-                squares[j] += inverse * (values[j] - mean) * (values[j] - mean)
-        shape = c.settings.presence_spread if line else c.settings.spread_shape
-        for j in range(taxa):
-            c.spreads[line * taxa + j] = (shape + 0.5 * squares[j]) / gamma(c.rng, shape + 0.5 * c.factors)
+            values[j] = own[j] / c.spreads[j]
+        variance = (scale + 0.5 * dot(values, own, taxa)) / gamma(c.rng, c.settings.variance_shape + taxa)
+        if accept(c.rng, _shift_gain(c, k, c.variances[place], variance)):
+            c.variances[place], c.variances[second] = variance, c.settings.presence_ratio * variance
+        add_product(squares, 1 / c.variances[place], own, own, taxa)
+    for j in range(taxa):
+        c.spreads[j] = (shape + 0.5 * squares[j]) / gamma(c.rng, shape + 0.5 * c.factors)
 
 
 cdef inline double _shift_gain(const Chain* c, Py_ssize_t factor, double old, double new) noexcept nogil:
@@ -110,32 +105,15 @@ cdef inline double _shift_gain(const Chain* c, Py_ssize_t factor, double old, do
     return gain
 
 
-cdef inline void _update_tie(Chain* c) noexcept nogil:
-    cdef Py_ssize_t k, j, place, taxa = c.taxa
-    cdef double precision = 1 / c.settings.tie_variance, score = c.settings.tie_mean * precision
-    for k in range(c.factors):
-        place = PRESENCE * c.regressor_count + first_factor(c) + k
-        for j in range(taxa):
-            c.work[j] = loadings(c, k)[j] / (c.variances[place] * c.spreads[taxa + j])
-        precision += dot(c.work, loadings(c, k), taxa)
-        score += dot(c.work, loadings(c, k) + taxa, taxa) - c.means[place] * total(c.work, taxa)
-    c.tie[0] = score / precision + normal(c.rng) / sqrt(precision)
-
-
-cdef inline void _update_normal(
-    Chain* c, Py_ssize_t line, Py_ssize_t regressor, const double* values, const double* weights
-) noexcept nogil:
-    # values ~ N(mean, variance / weights)
-    cdef Py_ssize_t j, count = line_size(c, line), place = line * c.regressor_count + regressor
+cdef inline double _update_mean(Chain* c, Py_ssize_t place, const double* values, Py_ssize_t count) noexcept nogil:
+    # Draw the mean of some normal values, unless it is fixed. Returns their squares about it.
+    cdef Py_ssize_t j
     cdef double prior_mean = c.mean_priors[2 * place], prior_variance = c.mean_priors[2 * place + 1]
     cdef double precision, squares = 0
     if prior_variance > 0:
-        precision = 1 / prior_variance + total(weights, count) / c.variances[place]
-        c.means[place] = (prior_mean / prior_variance + dot(weights, values, count) / c.variances[place]) / precision
+        precision = 1 / prior_variance + count / c.variances[place]
+        c.means[place] = (prior_mean / prior_variance + total(values, count) / c.variances[place]) / precision
         c.means[place] += normal(c.rng) / sqrt(precision)
-    cdef double mean = c.means[place]
     for j in range(count):
-        squares += weights[j] * (values[j] - mean) * (values[j] - mean)
-    c.variances[place] = (c.variance_scales[place] + 0.5 * squares) / gamma(
-        c.rng, c.settings.variance_shape + 0.5 * count
-    )
+        squares += (values[j] - c.means[place]) ** 2
+    return squares

@@ -124,7 +124,13 @@ class LogisticNormal(Model):
 def _cells(counts: np.ndarray) -> Columns:
     cells = np.r_[np.argwhere(counts > 0), np.argwhere(counts == 0)]
     seen = counts[counts > 0].astype(float)
-    return {"cells": np.ascontiguousarray(cells, np.intc), "counts": seen, "log_counts": np.log(seen)}
+    return {
+        "cells": np.ascontiguousarray(cells, np.intc),
+        "counts": seen,
+        "log_counts": np.log(seen),
+        "seen": np.ascontiguousarray(counts > 0),
+        "seen_counts": (counts > 0).sum(axis=0, dtype=float),
+    }
 
 
 def _subject_layout(subjects: np.ndarray) -> Columns:

@@ -34,7 +34,8 @@ def starting_state(
     coefficients[-1, :taxa] = 1
     coefficients[-factors - 1 :, 2 * taxa :] = -np.eye(factors + 1)
     variances = np.full(data["variance_scales"].shape, 0.3)
-    variances[:, 0] = 4
+    variances[:, 0] = 4, settings["fix_presence"] or 2, 1
+    variances[1, -factors - 1 :] *= settings["presence_ratio"]
     return {
         "log_rates": np.ascontiguousarray(np.where(seen, logs, ABSENT)),
         "regressors": np.ascontiguousarray(regressors),
@@ -48,13 +49,14 @@ def starting_state(
         "sample_precisions": np.ones((2, samples)),
         "means": data["mean_priors"][..., 0].copy(),
         "variances": variances,
-        "spreads": np.ones((2, taxa)),
-        "tie": np.array([settings["tie_mean"]]),
+        "spreads": np.ones(taxa),
         "term_rates": np.zeros(terms),
         "term_shifts": np.zeros(terms),
         "slab_scales": np.full((terms, 2), math.exp(settings["log_slab_mean"])),
         "increase_shares": np.full(terms, 0.5),
         "kind_shares": np.full((terms, 3), 1 / 3),
+        "baseline_moments": np.outer([0, 0, 0, 0.05, 0, 0.05, 0, 0, 0.05], np.ones(taxa)),
+        "warmed": np.zeros(1),
     }
 
 
