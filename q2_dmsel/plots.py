@@ -10,22 +10,27 @@ pyplot or changes matplotlib's settings.
 from collections.abc import Callable
 from typing import Annotated, TypeAlias
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from ._options import Cut, PosteriorSource, TreeSource
+from ._report.calibration import against_noise
 from ._report.digest import Digest
 from ._report.figures import checks, evidence, intervals, patterns, samples
+from ._report.figures.power import power_curves
 from ._signature import Action, Range
 
 __all__ = [
     "association_graph",
     "association_map",
+    "calibration",
     "credible_sets",
     "diagnostics",
     "discoveries",
     "effects",
     "model_size",
     "observed_against_predicted",
+    "power",
     "predictive_check",
     "probabilities",
     "probability_against_effect",
@@ -120,3 +125,14 @@ def model_size(posterior: PosteriorSource) -> Figure:
 def diagnostics(posterior: PosteriorSource) -> Figure:
     """Draw the Monte Carlo error of every probability, and the R-hat and effective size of the effects."""
     return checks.diagnostics(Digest(posterior, Cut())).sheet
+
+
+@_figure
+def calibration(posterior: PosteriorSource, cut: Cut) -> Figure:
+    """Draw the associations that reach each probability beside those that noise gives, after `calibrate`."""
+    return against_noise(Digest(posterior, cut)).sheet
+
+
+def power(table: pd.DataFrame) -> Figure:
+    """Draw the table that `power` returns: the power and the realised false discovery rate at each sample size."""
+    return power_curves(table).sheet

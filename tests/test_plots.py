@@ -21,6 +21,7 @@ from q2_dmsel._report.lineup import by_taxonomy, by_tree
 from q2_dmsel._report.sheet import Sheet, fitted, text_width
 
 FOR_OUTCOMES = {"credible_sets", "observed_against_predicted"}
+OF_ANY_FIT = [name for name in plots.__all__ if name not in ("calibration", "power")]
 quick = settings(max_examples=60, deadline=None, derandomize=True)
 
 
@@ -45,7 +46,7 @@ def assert_text_is_inside_and_apart(figure):
     assert not [(a, b) for a, b in combinations(level, 2) if boxes[a].overlaps(boxes[b])]
 
 
-@pytest.mark.parametrize("name", plots.__all__)
+@pytest.mark.parametrize("name", OF_ANY_FIT)
 def test_each_figure_saves_with_its_text_inside_and_apart(name):
     figure = getattr(plots, name)(outcome_posterior() if name in FOR_OUTCOMES else counts_posterior())
     assert isinstance(figure, Figure) and figure.axes
@@ -56,7 +57,7 @@ def test_each_figure_saves_with_its_text_inside_and_apart(name):
 
 def test_crowded_figures_stay_readable():
     posterior = crowded_posterior(features=300, terms=100, hits=400)
-    for name in set(plots.__all__) - FOR_OUTCOMES:
+    for name in set(OF_ANY_FIT) - FOR_OUTCOMES:
         assert_text_is_inside_and_apart(getattr(plots, name)(posterior))
 
 

@@ -28,7 +28,7 @@ class Refitting:
 
     chains: Annotated[int, Range(1, 256)] = 1
     warmup: Annotated[int, Range(0)] | None = None
-    draws: Annotated[int, Range(1)] = 1000
+    draws: Annotated[int, Range(1)] = 500
     random_seed: Annotated[int, Range(0)] = 0
 
 

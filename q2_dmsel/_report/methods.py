@@ -7,6 +7,7 @@ import pandas as pd
 from .._models import model_class
 from .._results.wording import counted
 from .._sampling.diagnostics import LEAST_EFFECTIVE_SIZE, MOST_GEWEKE_Z, MOST_PROBABILITY_ERROR, MOST_R_HAT
+from . import calibration
 from .blocks import Item, Items, Section, Text, plain_columns, table
 from .citations import references
 from .digest import Digest
@@ -137,6 +138,7 @@ def _selection(digest: Digest) -> str:
         rule += f", which gave a Bayesian false discovery rate of {digest.expected_fdr:.2g}{citation}"
     return sentences(
         f"Associations were selected {rule}.",
+        calibration.method(digest),
         (
             "A category counted as one association, whatever its number of contrasts.",
             "contrast_credible" in digest.rows,

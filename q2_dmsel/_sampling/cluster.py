@@ -4,7 +4,7 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import metadata
 from typing import Any, TypeVar
@@ -46,7 +46,9 @@ class Cluster(Executor):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             held = self._client.submit(pickle.loads, pickle.dumps(_Parcel(values)), pure=False)
-        self._client.replicate(held)  # or Dask would start all tasks on the one worker that has them
+        # Or Dask would start all tasks on the one worker that has them. If a worker leaves meanwhile, so be it.
+        with suppress(OSError, ValueError, AssertionError):
+            self._client.replicate(held)
         return [_Handle(held, index) for index in range(len(values))]
 
     def submit(self, function: Callable[..., Result], /, *args: Any, **kwargs: Any) -> Future[Result]:
@@ -98,6 +100,6 @@ def _await_workers(client: Any, address: str) -> None:
         warnings.warn(f"Waiting for a worker. Start one with `dask worker {address}`.", RuntimeWarning, stacklevel=2)
         client.wait_for_workers(1)
     for worker, version in client.run(metadata.version, "q2-dmsel", on_error="return").items():
-        if version != __version__:
+        if isinstance(version, str | metadata.PackageNotFoundError) and version != __version__:
             has = f"q2-dmsel {version}" if isinstance(version, str) else "no q2-dmsel"
             raise ClusterError(f"The worker {worker} has {has}. Install q2-dmsel {__version__} on every machine.")

@@ -63,7 +63,8 @@ def read_pilot(table: Any, metadata: Any, preparation: Preparation, *, for_outco
     else:
         features = read_table(table)
         sheet = Metadata(features.sample_ids, {})
-    stand_in = Column(IMPLANTED, np.random.default_rng(0).standard_normal(len(sheet.ids)))
+    # Noise holds the column's place. Its seed is none that a user's own simulated column could have.
+    stand_in = Column(IMPLANTED, np.random.default_rng(list(IMPLANTED.encode())).standard_normal(len(sheet.ids)))
     sheet = replace(sheet, columns=sheet.columns | {IMPLANTED: stand_in})
     asked = (None, [IMPLANTED]) if for_outcome else (f"`{IMPLANTED}`", None)
     aligned = align_read(features, sheet, preparation, *asked)
@@ -83,15 +84,20 @@ def read_pilot(table: Any, metadata: Any, preparation: Preparation, *, for_outco
 def synthetic_samples(counts: np.ndarray, samples: int, is_counts: bool, rng: np.random.Generator) -> np.ndarray:
     """Draw new samples from a Gaussian copula of the relative abundances and the depth.
 
-    Each taxon keeps its share of zeros and the distribution of its abundance. Their correlations are shrunk, or a
-    large study would be confined to the few dimensions that a small pilot happens to span.
+    Each taxon keeps its share of zeros and the distribution of its abundance. The clear factors of the community
+    are kept and the other correlations shrunk, or a large study would be confined to the few dimensions that a small
+    pilot happens to span.
     """
     depths = counts.sum(axis=1, keepdims=True)
     values, size = np.hstack([counts / depths, depths]), len(counts)
     scores = _normal_scores(values, rng)
-    shrinkage = _shrinkage(scores)
-    drawn = np.sqrt((1 - shrinkage) / size) * rng.standard_normal((samples, size)) @ scores
-    drawn += np.sqrt(shrinkage) * rng.standard_normal(drawn.shape)
+    left, sizes, right = np.linalg.svd(scores, full_matrices=False)
+    clear = sizes > np.sqrt(size) + np.sqrt(scores.shape[1])  # the most that independent columns would give
+    shared = (left[:, clear] * sizes[clear]) @ right[clear]
+    own, spreads = scores - shared, (scores - shared).std(axis=0).clip(1e-9)
+    shrinkage = _shrinkage(own / spreads)
+    drawn = rng.standard_normal((samples, size)) @ (shared + np.sqrt(1 - shrinkage) * own) / np.sqrt(size)
+    drawn += np.sqrt(shrinkage) * spreads * rng.standard_normal(drawn.shape)
     drawn = _quantiles(np.sort(values, axis=0), special.ndtr(drawn))
     shares = drawn[:, :-1] / drawn[:, :-1].sum(axis=1, keepdims=True).clip(1e-300)
     if not is_counts:

@@ -42,8 +42,9 @@ def simulate_study(
     if source is None and parameters["template"].annotation is Table:
         raise InputError(f"The {name} generator needs a template: the real table to implant effects into.")
     template = None if source is None else read_table(source).sorted()
+    rng = np.random.default_rng([seed, *name.encode()])  # independent of a template that was made with this seed
     with serial_blas():
-        return _labelled(generator(np.random.default_rng(seed), template, **given), template)
+        return _labelled(generator(rng, template, **given), template)
 
 
 def _labelled(study: Generated, template: Table | None) -> tuple[biom.Table, pd.DataFrame, pd.DataFrame]:

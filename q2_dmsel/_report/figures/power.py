@@ -18,7 +18,7 @@ _SETTINGS = ["unit", "target_power", "target_fdr"]
 
 
 @styled
-def power(table: pd.DataFrame) -> Plot:
+def power_curves(table: pd.DataFrame) -> Plot:
     if lacking := [name for name in _COLUMNS + _SETTINGS if name not in table]:
         raise InputError(f"This is not a table of `power`: it lacks the columns {listing(lacking)}.")
     unit, target_power, target_fdr = table[_SETTINGS].iloc[0]
@@ -56,7 +56,7 @@ def check_plot_path(path: FilePath | None) -> None:
 def save_plot(table: pd.DataFrame, path: FilePath | None) -> None:
     if path is not None:
         with atomic_output(path) as partial:
-            power(table).sheet.savefig(partial, format=_format(path), dpi=200)
+            power_curves(table).sheet.savefig(partial, format=_format(path), dpi=200)
 
 
 def _format(path: FilePath) -> str:
@@ -69,9 +69,8 @@ def _detects(rows: pd.DataFrame) -> str:
         return ", with no effect implanted"
     if np.isnan(smallest):
         return f": no effect that was tried has a power of {target:g}"
-    return f": a power of {target:g} from an effect of {smallest:.3g}" + " or less" * (
-        smallest == rows["effect_size"].min()
-    )
+    bound = " or less" if smallest == rows["effect_size"].min() else ""
+    return f": a power of {target:g} from an effect of {smallest:.3g}{bound}"
 
 
 def _effect_axis(axes: Axes, effects: np.ndarray) -> None:
