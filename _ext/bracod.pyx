@@ -11,11 +11,12 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY, exp, log, log1p, sqrt
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 from scipy.linalg.cython_blas cimport dsyrk, dtrsm, dtrsv
 from scipy.linalg.cython_lapack cimport dpotrf
 
 from batched cimport copy
+from bracod_block cimport Block, describe, flip
 from hidden_total cimport Band, band_for, draw_within_band, within_band
 from inclusion cimport InclusionPrior, log_prior, prior_odds
 from products cimport row_combination, row_products
@@ -47,46 +48,6 @@ cdef struct Marginal:
     double sum_mean  # of S given the outcome, before the band cuts it
     double sum_variance
     double log_likelihood
-
-
-cdef struct Block:
-    # Taxa that are scanned with one factor. A flip's change to M is applied only to the columns that later flips need.
-    Py_ssize_t width
-    Py_ssize_t flips
-    double* whitened  # width x rows: inv(L) x
-    double* information  # x' M x
-    double* score  # x' M y
-    double* share  # 1 - x' M cov(y, S): how much of a change in this coefficient shows in S
-    double* overlaps  # flips x width: x' M (the flipped x), before its flip
-    double* gains  # each flip lowered M by gain * (M x)(M x)'
-
-
-cdef cloned _describe(Block* block, const Marginal* marginal, Py_ssize_t rows) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef const double* x
-    block.flips = 0
-    for j in range(block.width):
-        x = block.whitened + j * rows
-        block.information[j], block.score[j] = dot(x, x, rows), dot(x, marginal.outcome, rows)
-        block.share[j] = 1 - dot(x, marginal.sums, rows)
-
-
-cdef cloned _flip(Block* block, Py_ssize_t j, double gain, Py_ssize_t first, Py_ssize_t rows) noexcept nogil:
-    # Update the taxa from `first` on.
-    cdef Py_ssize_t k, count = block.width - first
-    cdef double* overlap = block.overlaps + block.flips * block.width
-    cdef double* earlier
-    cdef double score = gain * block.score[j], share = gain * block.share[j]
-    row_products(overlap + first, block.whitened + first * rows, count, rows, block.whitened + j * rows)
-    for k in range(block.flips):
-        earlier = block.overlaps + k * block.width
-        add_scaled(overlap + first, -block.gains[k] * earlier[j], earlier + first, count)
-    for k in range(first, block.width):
-        block.information[k] -= gain * overlap[k] * overlap[k]
-    add_scaled(block.score + first, -score, overlap + first, count)
-    add_scaled(block.share + first, -share, overlap + first, count)
-    block.gains[block.flips] = gain
-    block.flips += 1
 
 
 cdef cloned _fill_covariance(
@@ -142,7 +103,8 @@ cdef class BracodKernel:
         prior = data.prior
         self.inclusion = InclusionPrior(self.taxa, prior.rate, prior.sparsity)
         self.learns_spike, self.excess = prior.learns_spike, prior.slab_ratio**2 - 1
-        self.spike_scale, self.noise_scale, self.total_variance = prior.spike_scale, prior.noise_scale, prior.total_variance
+        self.spike_scale, self.noise_scale = prior.spike_scale, prior.noise_scale
+        self.total_variance = prior.total_variance
         self.standing_variance, self.least_variance = prior.standing_variance, prior.least_variance
         self.included, self.scales, self.coefficients = state["included"], state["scales"], state["coefficients"]
         self.steps, self.jump_rates, self.adapted = state["steps"], state["jump_rates"], state["adapted"]
@@ -196,8 +158,8 @@ cdef class BracodKernel:
     cdef void _add_to_slab(
         self, Selection* selection, Py_ssize_t start, Py_ssize_t width, const signed char* chosen, int sign
     ) noexcept nogil:
-        # Add or remove the chosen among `width` taxa, in the spread and the sums.
-        cdef int count = 0
+        # Add (sign 1) or remove (sign -1) those of `width` taxa for which `chosen` equals the sign.
+        cdef int count = 0, rows = self.rows
         cdef Py_ssize_t j
         cdef double weight = sign * self.excess, one = 1
         for j in range(width):
@@ -205,15 +167,16 @@ cdef class BracodKernel:
                 copy(self.block.whitened + count * self.rows, &self.design[self.standing + start + j, 0], self.rows)
                 add_scaled(selection.sums, weight, self.block.whitened + count * self.rows, self.rows)
                 count += 1
-        dsyrk(b"L", b"N", &self.rows, &count, &weight, self.block.whitened, &self.rows, &one, selection.spread, &self.rows)
+        dsyrk(b"L", b"N", &rows, &count, &weight, self.block.whitened, &rows, &one, selection.spread, &rows)
 
     cdef void _rebuild(self, Selection* selection) noexcept nogil:
-        cdef Py_ssize_t j, start = 0
+        cdef Py_ssize_t j, width, start = 0
         copy(selection.spread, &self.spike_spread[0, 0], <Py_ssize_t> self.rows * self.rows)
         copy(selection.sums, &self.spike_sums[0], self.rows)
         while start < self.taxa:
-            self._add_to_slab(selection, start, min(self.widest_block, self.taxa - start), selection.included + start, 1)
-            start += self.widest_block
+            width = min(self.widest_block, self.taxa - start)
+            self._add_to_slab(selection, start, width, selection.included + start, 1)
+            start += width
         selection.size = 0
         for j in range(self.taxa):
             selection.size += selection.included[j]
@@ -277,7 +240,7 @@ cdef class BracodKernel:
                 b"L", b"L", b"N", b"N", &self.rows, &width, &one, self.marginal.factor, &self.rows, block.whitened,
                 &self.rows,
             )
-            _describe(block, &self.marginal, self.rows)
+            describe(block, self.marginal.outcome, self.marginal.sums, self.rows)
             for done in range(self.passes):
                 self._pass(start, done == self.passes - 1, keep)
             if start + width == self.taxa:
@@ -318,7 +281,7 @@ cdef class BracodKernel:
             elif keep:
                 self._tally(start, j, probability, spread, flipped, other_sd)
             if uniform(self.rng) < probability:
-                _flip(block, j, gain, j + 1 if last else 0, self.rows)
+                flip(block, j, gain, j + 1 if last else 0, self.rows)
                 self.included[start + j] = not included
                 self.selection.size += -1 if included else 1
                 inside, sd = flipped, other_sd
@@ -338,7 +301,7 @@ cdef class BracodKernel:
             tally(self.moments, 0, start + j, 0, weight, mean * self.unit, max(variance, 0.0) * self.unit * self.unit)
 
     cdef void _step(self, Py_ssize_t which, bint adapt) noexcept nogil:
-        # A random walk on one variance's log. Two humps waste no factorisation on a tiny step (Yang and Rodriguez 2013).
+        # A random walk on one variance's log. Its two humps waste no factorisation on a tiny step.
         cdef double[2] proposal
         cdef double hump = 0.95 if uniform(self.rng) < 0.5 else -0.95
         proposal[SPIKE], proposal[VARIANCE] = self.scales[SPIKE], self.scales[VARIANCE]
@@ -384,8 +347,8 @@ cdef class BracodKernel:
     cdef void _draw_coefficients(self) noexcept nogil:
         # Draw S, then the cap, then the coefficients given S by correcting a prior draw (Bhattacharya et al. 2016).
         cdef Marginal* marginal = &self.marginal
-        cdef double variance = self.scales[VARIANCE]
-        cdef double drawn = draw_within_band(self.rng, self._band(variance), marginal.sum_mean, sqrt(marginal.sum_variance))
+        cdef double variance = self.scales[VARIANCE], sd = sqrt(marginal.sum_variance)
+        cdef double drawn = draw_within_band(self.rng, self._band(variance), marginal.sum_mean, sd)
         cdef double noise = max(variance - self.total_variance * drawn * drawn, 0.0)
         self.scales[NOISE] = noise
         self.scales[NOISE_CAP] = sqrt(noise * noise + 2 * self.noise_scale * self.noise_scale * exponential(self.rng))
@@ -398,8 +361,8 @@ cdef class BracodKernel:
         for i in range(self.rows):
             misfit[i] = self.outcome[i] - misfit[i] - sqrt(variance) * normal(self.rng)
         _solve(marginal.factor, self.rows, b"N", misfit)
-        cdef double free_sum = total(&self.coefficients[self.standing], self.taxa) + dot(marginal.sums, misfit, self.rows)
-        cdef double pull = (drawn - free_sum) / marginal.sum_variance
+        cdef double prior_sum = total(&self.coefficients[self.standing], self.taxa)
+        cdef double pull = (drawn - prior_sum - dot(marginal.sums, misfit, self.rows)) / marginal.sum_variance
         add_scaled(misfit, -pull, marginal.sums, self.rows)
         _solve(marginal.factor, self.rows, b"T", misfit)
         row_products(&self.by_column[0], &self.design[0, 0], columns, self.rows, misfit)

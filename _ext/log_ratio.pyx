@@ -82,7 +82,8 @@ cdef class LogRatioKernel:
         self.bit_generator = bit_generator
         self.rng = generator_of(bit_generator)
         self.design, self.weights, self.outcome, self.units = data.design, data.weights, data.outcome, data.units
-        self.favour, self.sources, self.binary, self.subject_of = data.favour, data.sources, data.binary, data.subject_of
+        self.favour, self.sources, self.subject_of = data.favour, data.sources, data.subject_of
+        self.binary = data.binary
         self.columns, self.samples = data.design.shape
         self.standing, self.used = len(data.sources), np.count_nonzero(data.weights)
         self.subject_sizes = np.bincount(data.subject_of, data.weights[: len(data.subject_of)]).astype(float)

@@ -44,13 +44,13 @@ class OutcomePriors(Priors):
 
     transform: Literal["auto", "none", "log", "clip", "rank", "presence"] | None = None
     spike_sd: Positive | Literal["learn"] | None = None
-    slab_ratio: Annotated[float, Range(1, open=True)] | None = None
+    slab_ratio: Annotated[float, Range(1, 1e6, open=True)] | None = None
     spike_scale: Positive | None = None
     noise_scale: Positive | None = None
-    intercept_sd: Positive | None = None
-    total_mean: float | None = None
+    intercept_sd: Annotated[float, Range(0, 1e6, open=True)] | None = None
+    total_mean: Annotated[float, Range(-100, 100)] | None = None
     total_variance: Positive | None = None
-    pseudocount: Positive | None = None
+    pseudocount: Annotated[float, Range(1e-9, 1)] | None = None
 
 
 @Action

@@ -10,7 +10,7 @@ from .._design.study import Study
 from .._errors import InputError
 from .._kernels.bracod import BracodKernel
 from .base import Columns, Kernel, State
-from .outcome import OutcomeModel, Regressors, baseline_rows, inclusion_prior
+from .outcome import OutcomeModel, Regressors, baseline_rows, checked_slab, inclusion_prior
 from .outcome_scale import OutcomeScale, outcome_scale
 
 MOST_ROWS = 2000  # the smaller of samples and taxa; a sweep costs its cube
@@ -47,11 +47,8 @@ class Data:
 
 
 def rotated(design: np.ndarray, outcome: np.ndarray, standing: int, prior: Prior, unit: float = 1.0) -> Data:
-    """Reduce columns x samples to no more rows than columns + 1, which leaves the likelihood as it is."""
-    joined = np.vstack([design, outcome])
-    if len(joined) < len(outcome):
-        joined = np.linalg.qr(joined.T, mode="r").T
-    joined = np.ascontiguousarray(joined)
+    """Rotate columns x samples onto at most columns + 1 rows, with the intercept's huge variance all in the first."""
+    joined = np.ascontiguousarray(np.transpose(np.linalg.qr(np.vstack([design, outcome]).T, mode="r")))
     fixed, taxa = joined[:standing], joined[standing:-1]
     return Data(
         design=joined[:-1],
@@ -73,8 +70,9 @@ class Bracod(OutcomeModel):
     )
     citations = ("verster2022",)
     caution = (
-        "This is the published model. Its prior expects a quarter of all taxa to contribute, so on real tables it often "
-        "reports taxa for an outcome that is pure noise. The default model, log-ratio, holds its false discovery rate."
+        "This is the published model. Its prior expects a quarter of all taxa to contribute, so on real tables it "
+        "often reports taxa for an outcome that is pure noise. Run `calibrate` before you report its discoveries, "
+        "or use the default model, log-ratio."
     )
     prior_defaults: ClassVar = {
         "prior_inclusion": 0.25,
@@ -97,7 +95,7 @@ class Bracod(OutcomeModel):
         super().__init__(study, priors, outcome, regressors)
         self.spike_variance = _fixed_spike_variance(priors)
         self.prior = Prior(
-            *inclusion_prior(priors["prior_inclusion"], self.taxa),
+            *inclusion_prior(priors["prior_inclusion"], self.taxa, len(self.values)),
             learns_spike=self.spike_variance is None,
             standing_variance=priors["intercept_sd"] ** 2,
             **{name: priors[name] for name in ("slab_ratio", "spike_scale", "noise_scale", "total_variance")},
@@ -182,6 +180,6 @@ def _fixed_spike_variance(priors: Mapping[str, Any]) -> float | None:
     spike_sd, slab = priors["spike_sd"], priors["slab_variance"]
     if "learn" not in (spike_sd, slab):
         raise InputError("Give spike_sd or slab_variance, not both: the slab's variance is (slab_ratio * spike_sd)^2.")
-    if spike_sd != "learn":
-        return spike_sd**2
-    return None if slab == "learn" else slab / priors["slab_ratio"] ** 2
+    if spike_sd == slab:
+        return None
+    return checked_slab((priors["slab_ratio"] * spike_sd) ** 2 if slab == "learn" else slab) / priors["slab_ratio"] ** 2

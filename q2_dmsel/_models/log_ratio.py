@@ -10,7 +10,7 @@ from .._design.study import Study
 from .._kernels.log_ratio import LogRatioKernel
 from .base import Columns, Kernel, State
 from .log_abundances import as_reads, counting_variances, fit_log_normals, log_ratios
-from .outcome import OutcomeModel, Regressors, baseline_rows, inclusion_prior
+from .outcome import MOST_SLAB_VARIANCE, OutcomeModel, Regressors, baseline_rows, checked_slab, inclusion_prior
 
 LEAST_SLAB_INFORMATION = 8.0  # slab variance x samples: a typical effect is then at least 2.8 standard errors
 LEAST_PREDICTOR_SD = 0.05  # a taxon that hardly varies is not blown up to the size of the others
@@ -65,9 +65,9 @@ class LogRatio(OutcomeModel):
         further = [np.full(codes.max() + 1, _SUBJECT + number) for number, codes in enumerate(groupings[1:], 1)]
         learns_slab = priors["slab_variance"] == "learn"
         prior = Prior(
-            *inclusion_prior(priors["prior_inclusion"], self.taxa),
+            *inclusion_prior(priors["prior_inclusion"], self.taxa, len(self.values)),
             learns_slab=learns_slab,
-            slab_range=(LEAST_SLAB_INFORMATION / len(self.values), 10.0 if self.binary else 1e4),
+            slab_range=(LEAST_SLAB_INFORMATION / len(self.values), 4.0 if self.binary else MOST_SLAB_VARIANCE),
             standing_variance=25.0 if self.binary else 1e4,
             subject_range=(1e-4, 25.0 if self.binary else 1e3),
         )
@@ -145,7 +145,7 @@ class LogRatio(OutcomeModel):
         members[: standing + len(chosen)] = [*range(standing), *chosen]
         variances = np.exp(rng.uniform(-2, 0, self.variances))
         learned = np.clip(variances[_SLAB], *data.prior.slab_range)
-        variances[_SLAB] = learned if data.prior.learns_slab else self.priors["slab_variance"]
+        variances[_SLAB] = learned if data.prior.learns_slab else checked_slab(self.priors["slab_variance"])
         return self.empty_tallies() | {
             "members": members,  # the columns in the model, of which the first "size" count
             "size": np.array([standing + len(chosen)], np.intp),

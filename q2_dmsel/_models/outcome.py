@@ -8,11 +8,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._design.study import Study
+from .._errors import InputError
 from .base import Columns, Findings, Model, State
 from .credible_sets import credible_sets
 from .outcome_scale import OutcomeScale, outcome_scale
 
-PRIOR_SIZE = 50  # with a learned inclusion rate, this many more contributors are e times less probable
+MOST_SLAB_VARIANCE = 1e4  # far above any real effect; beyond it, rounding would spoil the samplers' updates
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ class OutcomeModel(Model):
     def findings(self, states: Sequence[State], sweeps: int, draws: Columns) -> Findings:
         scale = self.scale(self.study, self.terms[0], self.transform)
         draws = pooled_draws(draws, 0)
-        probability = sum(state["evidence"][:, 0] for state in states) / np.float64(sweeps * len(states))
+        probability = np.mean([state["evidence"][:, 0] for state in states], axis=0) / sweeps
         rows = self.regressors.design[-self.taxa :, self.used]
         labels, coverage = np.full((self.taxa, 1), "", dtype=object), np.full((self.taxa, 1), np.nan)
         for number, (members, chance) in enumerate(credible_sets(probability, draws["effect"] != 0, rows), 1):
@@ -111,9 +112,23 @@ def pooled_draws(draws: Columns, outcome: int) -> Columns:
     return {name: np.concatenate(values[..., outcome]) for name, values in draws.items()}
 
 
-def inclusion_prior(option: float | str, taxa: int) -> tuple[float, float]:
-    """Return the fixed rate (0 if it is learned) and the b of its Beta(1, b) prior, as _ext/inclusion.pxd takes them."""
-    return 0.0 if option == "learn" else float(option), max(1.0, taxa / PRIOR_SIZE)
+def inclusion_prior(option: float | str, taxa: int, samples: int) -> tuple[float, float]:
+    """Return the fixed rate, or 0 if it is learned, and the b of its Beta(1, b) prior.
+
+    The prior is nearly flat over the number of contributors, unless samples are so few that a handful of taxa
+    would fit any outcome: it expects about 1 among 20 samples, 8 among 50 and 50 among 120 or more.
+    """
+    expected = np.clip(samples**2 / 300, 1, 50)
+    return 0.0 if option == "learn" else float(option), max(1.0, taxa / expected)
+
+
+def checked_slab(variance: float) -> float:
+    if variance > MOST_SLAB_VARIANCE:
+        raise InputError(
+            f"A slab variance of {variance:g} is too large: the outcome is standardised, and the limit is "
+            f"{MOST_SLAB_VARIANCE:g}."
+        )
+    return variance
 
 
 def baseline_rows(study: Study) -> np.ndarray:

@@ -11,7 +11,7 @@ from .._errors import InputError
 MOST_SKEWNESS, MOST_KURTOSIS = 1.25, 4.0  # kurtosis in excess of a normal's
 FENCE = 3.0  # robust standard deviations from the median
 MOST_CLIPPED = 0.03
-MOST_TIED = 0.75  # past this share at the lowest or highest value, ranks leave the others as outliers
+MOST_TIED = 2 / 3  # past this share at the lowest or highest value, ranks leave the others as outliers
 
 
 Mapper = Callable[[np.ndarray], np.ndarray]
