@@ -165,6 +165,8 @@ cdef class Kernel:
         s.all_subject_variances = _doubles(state["subject_variances"])
         s.variance_scales, s.scalars = _doubles(state["variance_scales"]), <Scalars*> _doubles(state["scalars"])
         s.all_weights = <float*> _address(state["weights"], np.float32)
+        s.all_familiarity = <float*> _address(state["familiarity"], np.float32)
+        s.all_remembered = <float*> _address(state["remembered"], np.float32)
         s.dominant = <signed char*> _address(state["dominant"], np.int8)
         s.step_lengths, s.activity = _doubles(state["step_lengths"]), _doubles(state["activity"])
         s.shift_scales, s.tempered = _doubles(state["shift_scales"]), _indices(state["tempered"])

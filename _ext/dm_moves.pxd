@@ -1,7 +1,7 @@
 # The moves on one taxon's coefficients and indicators. Each leaves invariant their posterior given everything else.
 # On entry and on return the current point is evaluated, conditioned, factorised and differentiated.
 
-from libc.math cimport exp, expm1, log, log1p, sqrt
+from libc.math cimport exp, expm1, log, sqrt
 
 from dm_likelihood cimport differentiate, evaluate_trial, factorise, log_posterior, with_prior
 from dm_screening cimport addition_hazard, bayes_factor, deletion_hazard, rescale_scores, screen
@@ -113,7 +113,7 @@ cdef inline bint _jump(Sampler* s, Py_ssize_t leaving, Py_ssize_t entering, doub
     if entering >= 0:
         _aim(s, &s.entering, s.residual, &s.leaving, old)
         _draw_effect(s, &s.entering, new)
-        log_ratio -= _log_proposal(&s.entering, new, work)
+        log_ratio -= _log_proposal(s, &s.entering, new, work)
     for k in range(s.leaving.width):
         add_scaled(base.values, old[k], s.leaving.shear + k * base.size, base.size)
     for k in range(s.entering.width):
@@ -130,7 +130,7 @@ cdef inline bint _jump(Sampler* s, Py_ssize_t leaving, Py_ssize_t entering, doub
         return False
     if leaving >= 0:
         _aim(s, &s.leaving, s.trial_residual, &s.entering, new)
-        log_ratio += _log_proposal(&s.leaving, old, work)
+        log_ratio += _log_proposal(s, &s.leaving, old, work)
         if not log_ratio > needed:
             return False
     factorise(s, &s.trial)
@@ -237,27 +237,44 @@ cdef inline cloned _aim(
 
 
 cdef inline void _draw_effect(Sampler* s, const Insertion* insertion, double* effect) noexcept nogil:
-    # From the Gaussian approximation; one time in ten it is three times as wide.
+    # From the Gaussian approximation, or the same around the effect that warm-up saw; at times three times as wide.
     cdef Py_ssize_t k, width = insertion.width
+    cdef bint recalled = uniform(s.rng) < _recall(s, insertion)
     cdef double widening = 3 if uniform(s.rng) < 0.1 else 1
-    for k in range(width):
-        effect[k] = insertion.score[k]
-    solve_lower(insertion.factor, width, width, effect)
+    _centre(s, insertion, recalled, effect)
     for k in range(width):
         effect[k] += widening * normal(s.rng)
     solve_upper(insertion.factor, width, width, effect)
 
 
-cdef inline double _log_proposal(const Insertion* insertion, const double* effect, double* work) noexcept nogil:
-    cdef Py_ssize_t a, k, width = insertion.width
-    cdef double distance = 0, narrow, wide
+cdef inline double _log_proposal(
+    const Sampler* s, const Insertion* insertion, const double* effect, double* work,
+) noexcept nogil:
+    cdef Py_ssize_t a, k, recalled, width = insertion.width
+    cdef double distance, density = 0, recall = _recall(s, insertion)
+    for recalled in range(2 if recall > 0 else 1):
+        _centre(s, insertion, recalled, work)
+        distance = 0
+        for k in range(width):
+            for a in range(k, width):
+                work[k] -= insertion.factor[a * width + k] * effect[a]
+            distance += work[k] * work[k]
+        density += (recall if recalled else 1 - recall) * (
+            0.9 * exp(-distance / 2) + 0.1 * exp(-distance / 18 - width * log(3))
+        )
+    return log_diagonal(insertion.factor, width, width) + log(density)
+
+
+cdef inline double _recall(const Sampler* s, const Insertion* insertion) noexcept nogil:
+    return 0.4 * s.familiarity[s.column_terms[insertion.first]]
+
+
+cdef inline void _centre(const Sampler* s, const Insertion* insertion, bint recalled, double* centre) noexcept nogil:
+    # A proposal's mean, times the transposed factor.
+    cdef Py_ssize_t k, width = insertion.width
     for k in range(width):
-        work[k] = insertion.score[k]
-    solve_lower(insertion.factor, width, width, work)
-    for k in range(width):
-        for a in range(k, width):
-            work[k] -= insertion.factor[a * width + k] * effect[a]
-        distance += work[k] * work[k]
-    narrow = log(0.9) - distance / 2
-    wide = log(0.1) - width * log(3) - distance / 18
-    return log_diagonal(insertion.factor, width, width) + max(narrow, wide) + log1p(exp(-abs(narrow - wide)))
+        centre[k] = s.remembered[insertion.first + k] if recalled else insertion.score[k]
+    if recalled:
+        multiply_upper(insertion.factor, width, width, centre)
+    else:
+        solve_lower(insertion.factor, width, width, centre)

@@ -90,7 +90,7 @@ cdef inline double bayes_factor(double z, double narrowing) noexcept nogil:
 
 cdef inline double addition_hazard(const Sampler* s, Py_ssize_t term, double bayes_factor) noexcept nogil:
     # The floors here and below keep every model within reach where the approximation is poor.
-    return 2 * s.prior_odds[term] * bayes_factor + 0.02 / s.terms
+    return 2 * s.prior_odds[term] * bayes_factor + 0.02 / s.terms + 0.1 * s.familiarity[term]
 
 
 cdef inline double deletion_hazard(Sampler* s, const Point* point, Py_ssize_t term) noexcept nogil:
@@ -104,4 +104,4 @@ cdef inline double deletion_hazard(Sampler* s, const Point* point, Py_ssize_t te
             solve_lower(point.factor + a * (size + 1), size - a, size, row)
             error = sqrt(dot(row, row, size - a))
             odds *= bayes_factor((point.values[a] + point.step[a]) / error, error / sqrt(s.scalars.proposal_slab))
-    return 2 / odds + 0.02
+    return 2 / odds + 0.1

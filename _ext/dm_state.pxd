@@ -89,6 +89,8 @@ cdef struct Sampler:
     signed char* dominant              # per slot: would the exposures hold it back?
     double* step_lengths               # per slot
     double* activity                   # per slot: how many flips are worth trying in a sweep
+    float* all_familiarity             # slots x terms: from 0 to 1, as a term was included during warm-up
+    float* all_remembered              # slots x columns: its coefficients at those times
     double* shift_scales               # per standing column
     Py_ssize_t* tempered               # each ladder's taxon, or -1
     const double* powers               # per rung
@@ -105,6 +107,8 @@ cdef struct Sampler:
     double* coefficients
     signed char* included
     double* score_scales               # per column: `Insertion.scale`, were it added to the current model
+    float* familiarity
+    float* remembered
     double* subject_effects
     double* subject_variances
 
@@ -153,6 +157,7 @@ cdef inline void focus(Sampler* s, Py_ssize_t slot) noexcept nogil:
     s.taxon, s.current, s.collapsed = taxon_of(s, slot), s.points + slot, s.dominant[slot] or copy >= 0
     s.coefficients, s.included = s.all_coefficients + slot * s.columns, s.all_included + slot * s.terms
     s.score_scales = s.all_score_scales + slot * s.columns
+    s.familiarity, s.remembered = s.all_familiarity + slot * s.terms, s.all_remembered + slot * s.columns
     if copy < 0:
         s.power, s.prior_odds, s.slab_variance = 1, s.term_odds, s.scalars.slab_variance
     else:

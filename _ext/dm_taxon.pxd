@@ -34,6 +34,20 @@ cdef inline void update_slot(Sampler* s, Py_ssize_t slot, bint flipping, bint wa
         activity = add_and_delete(s)
         if warming:
             s.activity[slot] += 0.05 * (activity - s.activity[slot])
+    if warming and s.scalars.warmed >= CLIMBING_SWEEPS:
+        _remember(s)
+
+
+cdef inline void _remember(Sampler* s) noexcept nogil:
+    # The weights adapt to the terms that are in, and then misjudge those very terms once they have left.
+    cdef Py_ssize_t term, column
+    cdef double share
+    for term in range(s.terms):
+        if s.included[term]:
+            share = 0.1 if s.familiarity[term] > 0 else 1
+            for column in range(s.term_starts[term], s.term_starts[term + 1]):
+                s.remembered[column] += share * (s.coefficients[column] - s.remembered[column])
+            s.familiarity[term] = min(1.0, s.familiarity[term] + 0.02)
 
 
 cdef inline void _move_coefficients(Sampler* s, double* length, bint warming) noexcept nogil:

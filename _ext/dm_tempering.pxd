@@ -14,7 +14,7 @@ from variates cimport accept
 
 cdef enum:
     CROWDED = 5  # active terms, from which a taxon may be given a ladder
-    ROUNDS = 4   # of a ladder in each sweep: it is what holds the whole chain back
+    ROUNDS = 2   # of a ladder in each sweep: it is what holds the whole chain back
 
 
 cdef inline void run_ladder(Sampler* s, Py_ssize_t ladder, bint warming) noexcept nogil:

@@ -68,7 +68,7 @@ def enumerated():
     """Three taxa and two correlated covariates: all 64 models, each integrated by importance sampling."""
     rng = np.random.default_rng(3)
     x = stats.zscore(rng.multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 20), ddof=1)
-    shapes = np.exp([1.5, 0.5, -1] + np.outer(x[:, 0], [0, 0.5, 0]))
+    shapes = np.exp(np.array([1.5, 0.5, -1]) + np.outer(x[:, 0], [0, 0.5, 0]))
     counts = np.array([rng.multinomial(60, rng.dirichlet(row)) for row in shapes])
     models = np.array(list(itertools.product([False, True], repeat=6))).reshape(-1, 3, 2)
     evidence, means = [], []

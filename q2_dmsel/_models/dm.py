@@ -115,6 +115,8 @@ class DirichletMultinomial(Model):
             "tempered": np.full(ladders, -1, np.intp),
             "frozen_others": np.zeros((ladders, samples)),
             "frozen_odds": np.zeros((slots - taxa, len(self.terms))),
+            "familiarity": np.zeros((slots, len(self.terms)), np.float32),
+            "remembered": np.zeros(coefficients.shape, np.float32),
             "shift_scales": np.full(data.term_starts[0], 0.2),
         }
 

@@ -53,7 +53,8 @@ def diagnose(model: Model, chains: Sequence[Chain]) -> Diagnosis:
         "geweke_z": size_z,
     }
     shortfall = np.fmax(
-        (overall["probability_error"] / MOST_PROBABILITY_ERROR) ** 2, LEAST_EFFECTIVE_SIZE / overall["effective_size"]
+        (overall["probability_error"] / MOST_PROBABILITY_ERROR) ** 2,
+        LEAST_EFFECTIVE_SIZE / max(overall["effective_size"], 1),
     )
     rows = {"probability": probability, "probability_error": error, "r_hat": r_hat, "effective_size": size}
     return Diagnosis(rows | {"settled": settled}, overall, float(np.fmax(shortfall, 0)))
