@@ -72,10 +72,10 @@ def connect(address: str) -> Iterator[Cluster]:
         raise ClusterError("The scheduler's address is empty. Give it as tcp://HOST:PORT.")
     try:
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError, TypeError) as error:  # the last for TLS without certificates
         raise ClusterError(
             f"Cannot reach a Dask scheduler at {address!r}. Check that `dask scheduler` is running there, and give "
-            "the address that it prints, as tcp://HOST:PORT."
+            f"the address that it prints, as tcp://HOST:PORT. Dask said: {error}"
         ) from error
     try:
         _await_workers(client, address)

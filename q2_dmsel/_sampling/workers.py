@@ -17,7 +17,9 @@ from .._options import Resources
 from .cluster import Cluster, connect
 from .progress import ProgressBar
 
-Shared, Item, Result = TypeVar("Shared"), TypeVar("Item"), TypeVar("Result")
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def implant(
     counts, rows, columns = _real_samples(template, samples, features, rng)
     candidates = candidates_of(counts, target_prevalence)
     targets = choose_targets(counts, candidates, target_count(associations, candidates, len(columns)), pattern, rng)
-    folds = np.exp(between(np.log(checked_folds(effect_size)), len(targets), rng))
+    folds = np.exp(between(np.log(checked_folds(effect_size)).tolist(), len(targets), rng))
     counts, group, effects = thin(counts, targets, folds, part, pattern, rng)
     return Generated(counts, {GROUP: group}, effects[:, None], rows, columns)
 

@@ -31,6 +31,8 @@ def power_curves(table: pd.DataFrame) -> Plot:
         style = {"color": color, "marker": "o", "markerfacecolor": "white" if synthetic else color}
         for axes, name in ((found, "power"), (false, "fdr")):
             x, y, error = (rows[column].to_numpy(float) for column in ("effect_size", name, f"{name}_error"))
+            if np.isnan(y).all():  # there is no power where nothing was implanted
+                continue
             axes.vlines(x, (y - error).clip(0), (y + error).clip(max=1), color=color, linewidth=0.8)
             axes.plot(x, y, linestyle="--" if synthetic else "-", linewidth=1.3, markersize=4, clip_on=False, **style)
         label = f"{samples:,} {'synthetic samples' if synthetic else 'samples of the pilot'}{_detects(rows)}"
