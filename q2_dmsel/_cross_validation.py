@@ -19,59 +19,69 @@ from ._fitting import fit_study
 from ._models.outcome_scale import OutcomeScale
 from ._options import Resources
 from ._prediction import outcome_model, predict_samples
-from ._results.wording import agreement
 from ._sampling.workers import spread
 
 _PROBIT_RIDGE = 1 / 25  # keeps the baseline finite when `adjust` separates the outcome
 
 
 @dataclass(frozen=True)
-class _Folds:
+class _Plan:
+    """What every fold needs. It can be pickled for a cluster."""
+
     aligned: Aligned
-    samples: np.ndarray
-    assigned: np.ndarray  # each sample's fold
     model: str
     options: Mapping[str, Any]
-    pooled: Mapping[str, tuple[str, bool]]  # each outcome's transform in all samples, and whether it is binary
+    scored: dict[str, tuple[str, bool]]  # each outcome's transform in the whole study, and whether it is binary
+    samples: np.ndarray
+    folds: np.ndarray  # of each sample, from 1
 
 
 def held_out_predictions(
     aligned: Aligned, whole: Study, model: str, options: Mapping[str, Any], folds: int, resources: Resources
 ) -> pd.DataFrame:
     """Predict each fold from a study that is filtered, transformed and fitted without it."""
-    scales = whole_scales(whole, model, options)
-    assigned, samples = assign_folds(whole, scales, folds, options["random_seed"]), np.array(whole.sample_ids, object)
-    pooled = {name: (scale.transform, scale.binary) for name, scale in scales.items()}
-    job = _Folds(aligned, samples, assigned, model, options, pooled)
-    parts, complaints = zip(*spread(_predict_fold, job, range(folds), resources, "Cross-validating"))
-    for complaint in filter(None, complaints):
-        warnings.warn(complaint, UnsettledWarning, stacklevel=4)
+    scales, samples = whole_scales(whole, model, options), np.array(whole.sample_ids, object)
+    scored = {name: (scale.transform, scale.binary) for name, scale in scales.items()}
+    plan = _Plan(
+        aligned, model, options, scored, samples, 1 + assign_folds(whole, scales, folds, options["random_seed"])
+    )
+    parts = [
+        part
+        for part in spread(_predict_fold, plan, range(1, folds + 1), resources, "Cross-validating")
+        if part is not None
+    ]
+    if not parts:
+        raise InputError("No held-out sample has any of the features that its fold was fitted with.")
     table = pd.concat(parts)
+    if unsettled := sorted(set(table.loc[~table["converged"], "term"])):
+        message = f"Some folds did not converge for {listing(unsettled)}. Raise draws or max_draws."
+        warnings.warn(message, UnsettledWarning, stacklevel=4)
     order = np.lexsort([pd.Index(samples).get_indexer(table["sample_id"]), table["term"].map(whole.outcomes.index)])
     return table.take(order).reset_index(drop=True)
 
 
-def _predict_fold(job: _Folds, fold: int, resources: Resources) -> tuple[pd.DataFrame | None, str]:
-    """Return a fold's predictions, and what to warn of if its fit did not converge."""
-    kind, held_out = outcome_model(job.model), job.assigned == fold
+def _predict_fold(plan: _Plan, fold: int, resources: Resources) -> pd.DataFrame | None:
     try:
-        study = build_study(job.aligned, job.samples[~held_out])
+        study = build_study(plan.aligned, plan.samples[plan.folds != fold])
     except InputError as error:
-        raise InputError(f"Without fold {fold + 1} of {job.assigned.max() + 1}: {error}") from error
-    new = held_out_samples(job.aligned, study, job.samples[held_out])
+        raise InputError(f"Without fold {fold} of {plan.folds.max()}: {error}") from error
+    new = held_out_samples(plan.aligned, study, plan.samples[plan.folds == fold])
     if not new.sample_ids:
-        return None, ""
-    own = {}
+        return None
+    kind, scales = outcome_model(plan.model), {}
     for name in study.outcomes:
-        transform, binary = job.pooled[name]
-        own[name] = kind.scale(study, name, job.options["transform"])
-        if own[name].binary != binary:  # one score cannot pool probabilities and values
-            own[name] = kind.scale(study, name, transform)
-    transforms = {name: scale.transform for name, scale in own.items()}
-    posterior = fit_study(study, job.model, {**job.options, "transform": transforms}, resources)
-    baseline = np.concatenate([_without_taxa(study, new, name, scale) for name, scale in own.items()])
-    predictions = predict_samples(posterior, new, 0.95).assign(baseline=baseline, fold=fold + 1)
-    return predictions, "" if posterior.converged else agreement(posterior)
+        scales[name] = kind.scale(study, name, plan.options["transform"])
+        transform, binary = plan.scored.get(name, ("", scales[name].binary))
+        if scales[name].binary != binary:  # one score cannot pool probabilities and values
+            scales[name] = kind.scale(study, name, transform)
+    transforms = {name: scale.transform for name, scale in scales.items()}
+    posterior = fit_study(study, plan.model, {**plan.options, "transform": transforms}, resources)
+    table = predict_samples(posterior, new, 0.95).assign(
+        baseline=np.concatenate([_without_taxa(study, new, name, scale) for name, scale in scales.items()]),
+        fold=fold,
+        converged=np.repeat(posterior.diagnostics["converged"].to_numpy(), len(new.sample_ids)),
+    )
+    return table[table["term"].isin(plan.scored)]
 
 
 def whole_scales(whole: Study, model: str, options: Mapping[str, Any]) -> dict[str, OutcomeScale]:
@@ -84,10 +94,9 @@ def assign_folds(study: Study, scales: Mapping[str, OutcomeScale], folds: int, s
     groups = _linked_groups(study)
     sizes = np.bincount(groups)
     if len(sizes) < folds:
-        what = (
-            f"groups of samples that share no {listing(study.subject_columns)}" if study.subject_columns else "samples"
-        )
-        raise InputError(f"{folds} folds need at least {folds} {what}, and there are {len(sizes)}. Use fewer folds.")
+        columns, remedy = study.subject_columns, "Use fewer folds" if len(sizes) > 1 else "Name fewer subject columns"
+        what = f"groups of samples that share no {listing(columns)}" if columns else "samples"
+        raise InputError(f"{folds} folds need at least {folds} {what}, and there are {len(sizes)}. {remedy}.")
     strata, (name, *others) = np.zeros(len(sizes), int), study.outcomes
     if not others and _is_binary(study, name, scales[name]):
         strata += np.bincount(groups, scales[name].forward(study.outcome_values(name))) > sizes / 2

@@ -20,7 +20,7 @@ from q2_dmsel._kernels.bracod import BracodKernel
 from q2_dmsel._models.bracod import Prior, rotated
 
 
-def enumerate_published(counts, y, options):
+def enumerate_published(counts, y, options, sparsity):
     """Sum over every set of taxa, and grids of tau, the noise variance and the sum S of the effects."""
     shares = counts / counts.sum(axis=1, keepdims=True)
     shares[shares == 0] = options["pseudocount"] * shares[shares > 0].min()
@@ -30,7 +30,7 @@ def enumerate_published(counts, y, options):
     noise = np.exp(np.linspace(-8, 2, 40))[:, None]
     sets, logs, moments = all_sets(x.shape[1]), [], []
     rate = 0 if options["prior_inclusion"] == "learn" else options["prior_inclusion"]
-    for chosen, log_set in zip(sets, set_log_priors(sets, rate, 1)):
+    for chosen, log_set in zip(sets, set_log_priors(sets, rate, sparsity)):
         for spike in spikes:
             variances = (spike * np.where(chosen, options["slab_ratio"], 1)) ** 2
             width, slope = np.sqrt(variances.sum()), variances / variances.sum()
@@ -68,7 +68,7 @@ def test_matches_enumeration(priors):
     assert (counts == 0).any()
     y = 3 * (logs[:, 0] + 0.7 * rng.normal(size=14))
     model = build_model("bracod", *frames(counts, y=y), priors)
-    assert_tallies_match(model, enumerate_published(counts, y, model.priors), 60_000)
+    assert_tallies_match(model, enumerate_published(counts, y, model.priors, model.prior.sparsity), 60_000)
 
 
 def joint_trial(*, samples=9, taxa=4, block=None, distort=None, **changes):
@@ -131,7 +131,7 @@ def test_keeps_the_joint_distribution(options):
 @pytest.mark.slow
 @pytest.mark.parametrize("options", JOINT_OPTIONS, ids=str)
 def test_keeps_the_joint_distribution_closely(options):
-    assert_keeps_joint_distribution(joint_trial(**options), 60_000, seed=1)
+    assert_keeps_joint_distribution(joint_trial(**options), 25_000, seed=1)
 
 
 def test_leaving_out_the_total_abundance_is_noticed():

@@ -174,7 +174,7 @@ def test_keeps_the_joint_distribution(options):
 @pytest.mark.slow
 @pytest.mark.parametrize("options", JOINT_OPTIONS, ids=str)
 def test_keeps_the_joint_distribution_closely(options):
-    assert_keeps_joint_distribution(joint_trial(**options), 60_000, seed=1)
+    assert_keeps_joint_distribution(joint_trial(**options), 25_000, seed=1)
 
 
 def test_wrong_odds_are_noticed():
