@@ -5,7 +5,8 @@ from typing import Any
 
 
 def is_watched() -> bool:
-    return "ipykernel" in sys.modules or sys.stderr.isatty()
+    # Ask the stream: some libraries import ipykernel outside any notebook.
+    return type(sys.stderr).__module__.startswith("ipykernel") or sys.stderr.isatty()
 
 
 class ProgressBar:
