@@ -68,7 +68,7 @@ def _implanted(counts: pd.DataFrame, samples: int, fold: float) -> dict[str, flo
     for seed in range(REPLICATES):
         settings = {"samples": samples, "effect_size": fold, "associations": FEATURES // 10}
         table, metadata, truth = dmsel.simulate("implant", counts, random_seed=seed, **settings)
-        posterior = dmsel.fit(table, metadata, "group", chains=2, draws=500, random_seed=seed)
+        posterior = dmsel.fit(table, metadata, "group", chains=1, draws=500, random_seed=seed)
         scores.append(dmsel.score(dmsel.select(posterior), truth).loc["overall"])
     runs = pd.DataFrame(scores)
     return {"other_power": runs["tpr"].mean(), "other_error": runs["tpr"].sem(), "other_fdr": runs["fdr"].mean()}

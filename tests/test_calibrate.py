@@ -1,5 +1,6 @@
 """Calibration removes what noise gives, and keeps what is true."""
 
+from collections import Counter
 from functools import cache
 
 import numpy as np
@@ -79,6 +80,22 @@ def test_true_associations_survive(model):
     true = set(truth.query("associated")[["feature_id", "term"]].itertuples(index=False, name=None))
     assert len(true & found(posterior)) >= 5
     assert true & found(dmsel.calibrate(posterior, refits=5, **SHORT)) == true & found(posterior)
+
+
+@pytest.mark.parametrize("model", COUNT_MODELS)
+def test_decoys_are_coded_like_their_originals_in_a_design_with_subjects(model, monkeypatch):
+    table, metadata = small_study(samples=48)
+    metadata["diet"] = np.resize(np.repeat(["fat", "lean"], 4), 48)
+    design = {"formula": "group + dose + diet + diet:group", "adjust": "noise", "subject": "mouse"}
+    posterior = dmsel.fit(table[1:], metadata, model=model, prior_inclusion="learn", chains=1, **design, **SHORT)
+    designs, refit = [], calibration.refit
+    monkeypatch.setattr(calibration, "refit", lambda s, *rest: designs.append(s.selectable) or refit(s, *rest))
+    assert ("f0000", "dose") in found(dmsel.calibrate(posterior, refits=2, **SHORT), fdr=0.5)
+    copies = Counter(str(recipe["columns"]) for own in designs for recipe in own.recipe)
+    assert len(copies) == 4 and min(copies.values()) >= 4  # in each refit, beside its original
+    for own in designs:
+        for block in np.split(own.matrix, own.term_starts[1:-1], axis=1):
+            assert np.allclose(block.mean(axis=0), 0) and block.var(axis=0, ddof=1).mean() == pytest.approx(1)
 
 
 @pytest.mark.parametrize("model", OUTCOME_MODELS)

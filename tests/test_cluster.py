@@ -156,6 +156,11 @@ def test_an_unreachable_scheduler_is_a_clear_error_that_leaves_no_file(tmp_path,
     assert not list(tmp_path.iterdir())
 
 
+def test_tls_without_certificates_is_refused_before_connecting():
+    with pytest.raises(dmsel.InputError, match="needs certificates"):
+        dmsel.fit(TABLE, METADATA, "dose", scheduler="tls://127.0.0.1:0")
+
+
 @pytest.mark.parametrize("address", ["", "nonsense://127.0.0.1", "tcp://127.0.0.1:port"])
 def test_a_malformed_address_is_a_clear_error(address):
     with pytest.raises(dmsel.InputError, match="tcp://HOST:PORT"):

@@ -70,9 +70,13 @@ def connect(address: str) -> Iterator[Cluster]:
         raise ClusterError("A scheduler needs Dask. Install it with: pip install 'q2-dmsel[dask]'") from error
     if not address.strip():
         raise ClusterError("The scheduler's address is empty. Give it as tcp://HOST:PORT.")
+    # A client that fails for any cause but the network hangs at exit, so the other causes are looked for first.
+    if address.startswith("tls://") and not distributed.Security().tls_ca_file:
+        raise ClusterError("A tls:// address needs certificates. Name them in Dask's setting distributed.comm.tls.")
     try:
+        distributed.comm.get_address_host(address)
         client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError, TypeError) as error:  # the last for TLS without certificates
+    except (OSError, ValueError, RuntimeError) as error:
         raise ClusterError(
             f"Cannot reach a Dask scheduler at {address!r}. Check that `dask scheduler` is running there, and give "
             f"the address that it prints, as tcp://HOST:PORT. Dask said: {error}"
