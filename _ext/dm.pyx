@@ -108,7 +108,7 @@ cdef class Kernel:
     cdef void _visit(self, Py_ssize_t taxon, bint warming) noexcept nogil:
         # A taxon whose terms were all clearly in or out during warm-up has them looked at less often.
         cdef Sampler* s = &self.s
-        cdef bint guessing = <Py_ssize_t> s.scalars.sweeps % 64 == 0
+        cdef bint guessing = s.scalars.sweeps in (0, 32, 64)
         cdef bint flipping = warming or guessing or uniform(s.rng) < max(0.25, 3 * s.activity[taxon])
         if flipping or s.groupings or s.dominant[taxon] or s.points[taxon].size > 1:
             update_slot(s, taxon, flipping, warming)
@@ -116,8 +116,8 @@ cdef class Kernel:
                 self._tally(taxon, guessing and s.current.factored)
 
     cdef void _tally(self, Py_ssize_t taxon, bint guessing) noexcept nogil:
-        # When `guessing`, the Gaussian approximation of each absent term is added with a negligible weight, so that a
-        # term that the chain never includes still has an effect to report.
+        # In a few sweeps each absent term counts with its Gaussian approximation. That gives an effect and an interval
+        # to a term that the chain seldom or never includes, and is swamped by the draws of any other.
         cdef Sampler* s = &self.s
         cdef Py_ssize_t term, contrast, k, column
         cdef double mean, variance, weight
@@ -134,7 +134,7 @@ cdef class Kernel:
                     else:
                         mean += weight * s.scores[column] * s.score_scales[column] ** 2
                         variance += (weight * s.score_scales[column]) ** 2
-                tally(self.moments, 0, taxon, contrast, 1 if s.included[term] else 1e-12, mean, variance)
+                tally(self.moments, 0, taxon, contrast, 1, mean, variance)
 
     cdef _bind_data(self, data):
         cdef Sampler* s = &self.s

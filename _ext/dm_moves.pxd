@@ -50,11 +50,14 @@ cdef inline double add_and_delete(Sampler* s) noexcept nogil:
     # Go through the terms, and try to flip each with probability 1 - exp(-hazard), where the hazard is about twice
     # the odds in favour. One exponential variate serves a whole run of terms, so most cost a subtraction.
     # Returns about how many flips were worth trying.
-    cdef Py_ssize_t term, column
+    # The order is random, so that chains do not all fall for the same one of two competing terms.
+    cdef Py_ssize_t column, _, term = random_index(s.rng, s.terms), stride = 1 if uniform(s.rng) < 0.5 else -1
     cdef double hazard, activity = 0, budget = exponential(s.rng)
     cdef bint flipped = False
     screen(s)
-    for term in range(s.terms):
+    for _ in range(s.terms):
+        term += stride
+        term += s.terms * ((term < 0) - (term == s.terms))
         if s.included[term]:
             hazard = deletion_hazard(s, s.current, term)
         else:

@@ -106,20 +106,65 @@ def test_probabilities_and_effects_match_enumeration(enumerated):
     np.testing.assert_allclose(rows["effect"], effect.ravel(), atol=0.015)
 
 
-def test_tempering_leaves_the_posterior_alone_whatever_its_copies_believe(enumerated):
+def mislead_ladders(state):
+    state["tempered"][:] = 1, 2
+    state["frozen_others"][:], state["frozen_odds"][:], state["weights"][3:] = 7, 2, 0.7
+
+
+# Good proposals are accepted whatever the ratio says, so only bad ones show a term that is missing from it.
+DETUNINGS = {
+    "a narrow slab": lambda state: state["scalars"].put(1, 0.01),
+    "small weights": lambda state: np.multiply(state["weights"], 0.1, out=state["weights"]),
+    "large weights": lambda state: np.multiply(state["weights"], 3, out=state["weights"]),
+    "false memories": lambda state: (state["familiarity"].fill(1), state["remembered"].fill(-0.3)),
+    "misled ladders": mislead_ladders,
+}
+
+
+@pytest.mark.parametrize("detuning", DETUNINGS)
+def test_bad_proposals_leave_the_posterior_alone(enumerated, detuning):
     study, probability, _ = enumerated
     model = build(*study, "a + b")
     state, generator = started(model)
     model.kernel(state, generator).warm_up(100)
-    state["tempered"][:] = 1, 2
-    state["frozen_others"][:], state["frozen_odds"][:], state["weights"][3:] = 7, 2, 0.7
+    DETUNINGS[detuning](state)
     kernel, batches = model.kernel(state, generator), []
     for _ in range(30):
         state["evidence"][:] = 0
-        kernel.advance(300)
-        batches.append(state["evidence"] / 300)
-    assert state["coefficients"][3:, 0].all()
-    assert (abs(np.mean(batches, axis=0) - probability) < 4 * error_of_mean(np.array([batches])) + 0.005).all()
+        kernel.advance(2000)
+        batches.append(state["evidence"] / 2000)
+    error = error_of_mean(np.array([batches]))
+    assert error.max() < 0.025
+    assert (abs(np.mean(batches, axis=0) - probability) < 4 * error + 0.005).all()
+
+
+def test_a_crowded_taxon_gets_a_ladder_that_survives_a_new_kernel():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60, 14))
+    latent = rng.gamma(np.exp(np.c_[1 + x @ np.linspace(0, 0.6, 14), np.ones((60, 7))]))
+    counts = rng.multinomial(2000, latent / latent.sum(axis=1, keepdims=True))
+    model = build(*frames(counts, **{f"x{p}": column for p, column in enumerate(x.T)}), ".")
+    finals = []
+    for pieces in ([40], [1] * 40):
+        state, generator = started(model)
+        model.kernel(state, generator).warm_up(100)
+        for sweeps in pieces:
+            model.kernel(state, generator).advance(sweeps)
+        finals.append(state)
+    assert finals[0]["tempered"][0] == 0
+    np.testing.assert_equal(*finals)
+
+
+@pytest.mark.parametrize("formula", ["first + second", "second + first"])
+def test_of_two_nearly_equal_categories_the_true_one_wins_in_either_order(formula):
+    rng = np.random.default_rng(0)
+    second = np.resize(np.arange(4), 120)
+    first = np.r_[(second[:8] + 1) % 4, second[8:]]
+    latent = rng.gamma(np.exp(np.c_[np.array([0, 1, 2, 3])[second], np.full((120, 9), 2)]))
+    counts = rng.multinomial(5000, latent / latent.sum(axis=1, keepdims=True))
+    study = frames(counts, first=np.array(list("abcd"))[first], second=np.array(list("abcd"))[second])
+    rows = dmsel.fit(*study, formula, model="dm").associations.query("feature_id == 'f0000'")
+    assert rows.groupby("term")["probability"].max().round(1).to_dict() == {"first": 0, "second": 1}
 
 
 def joint_trial(formula, taxa=3, learn=False, kernel_inclusion=0.4, **preparation):
@@ -182,7 +227,7 @@ def joint_trial(formula, taxa=3, learn=False, kernel_inclusion=0.4, **preparatio
 JOINT_CASES = {
     "published": {"formula": "a + b + c"},
     "many taxa": {"formula": "a + b", "taxa": 9},
-    "categories, adjusted": {"formula": "site + a + b", "adjust": "c", "taxa": 5},
+    "categories, adjusted": {"formula": "site + diet + a + b", "adjust": "c", "taxa": 5},
     "learned priors": {"formula": "a + b + site", "learn": True},
     "subjects": {"formula": "diet + a", "adjust": "c", "subject": ["mouse", "cage"], "taxa": 4},
 }
@@ -194,7 +239,7 @@ def test_joint_distribution(case, replicates):
     assert_keeps_joint_distribution(joint_trial(**JOINT_CASES[case]), replicates)
 
 
-def test_joint_distribution_test_notices_a_wrong_acceptance_ratio():
+def test_joint_distribution_test_notices_wrong_prior_odds():
     scores = joint_distribution_scores(
         joint_trial("a + b + c", kernel_inclusion=0.5), 600
     )  # the odds are 1.5 times too high
@@ -212,7 +257,9 @@ def test_subjects_stop_a_difference_between_a_few_animals_from_counting_as_many(
     assert not grouped["selected"].any()
 
 
-def test_a_term_that_is_never_included_still_has_an_effect():
-    rows = dmsel.fit(*small_study(), "noise + group", model="dm", prior_inclusion=1e-9, draws=300).associations
-    assert (rows["probability"] == 0).any()
-    assert ((rows["effect_low"] < rows["effect"]) & (rows["effect"] < rows["effect_high"])).all()
+def test_a_term_that_is_seldom_or_never_included_has_about_the_interval_it_has_when_included():
+    study = small_study(features=60)
+    seldom, often = (dmsel.fit(*study, "noise", model="dm", prior_inclusion=m).associations for m in (0.01, 0.9))
+    assert (seldom["probability"] == 0).any()
+    ratio = (seldom["effect_high"] - seldom["effect_low"]) / (often["effect_high"] - often["effect_low"])
+    assert ratio.between(0.6, 1.5).all()

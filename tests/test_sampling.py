@@ -8,6 +8,7 @@ import pytest
 from support import assert_same_posterior, small_study
 
 import q2_dmsel as dmsel
+from q2_dmsel._results import assembly
 from q2_dmsel._sampling import chain, limits
 
 quiet = pytest.mark.filterwarnings("ignore::q2_dmsel.UnsettledWarning")
@@ -72,6 +73,13 @@ def test_stored_draws_are_bounded_and_intervals_survive_having_few(monkeypatch):
         assert few.associations[bound][0] == pytest.approx(many.associations[bound][0], rel=0.06)
 
 
+def test_intervals_are_the_quantiles_of_the_draws_that_include_the_effect():
+    rng = np.random.default_rng(0)
+    draws = rng.exponential(size=(4, 5000, 1, 1)) * (rng.random((4, 5000, 1, 1)) < 0.5)
+    interval = assembly._interval(draws, np.ones((1, 1)), np.ones((1, 1)))
+    np.testing.assert_allclose(interval.ravel(), -np.log([0.975, 0.025]), rtol=0.1)
+
+
 @quiet
 def test_reference_level_only_turns_contrasts_round():
     first, second = (fit("group", draws=300, reference_levels=f"group::{level}").associations for level in "ac")
@@ -97,9 +105,11 @@ def test_a_run_that_cannot_fit_in_memory_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("where", ["terminal", "notebook", "pipe"])
 def test_progress_and_summary_reach_only_a_person(where, monkeypatch):
-    stream = type("Stream", (io.StringIO,), {"__module__": "ipykernel.iostream" if where == "notebook" else "io"})()
+    stream = io.StringIO()
     stream.isatty = lambda: where == "terminal"
     monkeypatch.setattr(sys, "stderr", stream)
+    if where == "notebook":
+        monkeypatch.setitem(sys.modules, "ipykernel", sys)
     fit()
     for text in ("Sampling", "40 samples, 8 features and 3 terms", "The 4 chains agree"):
         assert (text in stream.getvalue()) == (where != "pipe")

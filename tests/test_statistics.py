@@ -44,5 +44,10 @@ def test_chains_stuck_apart_are_noticed():
     assert split_r_hat(stuck) == np.inf
 
 
+def test_a_lasting_offset_between_chains_is_not_hidden_by_noise():
+    batches = autoregressive(0, (4, 32, 200)) * 0.06 + np.array([-0.08, -0.02, 0.03, 0.07])[:, None, None]
+    assert np.median(error_of_mean(batches)) > 0.025
+
+
 def test_a_series_that_never_changes_has_no_statistics():
     assert np.isnan([statistic(np.ones((2, 100))) for statistic in (split_r_hat, effective_size, geweke_z)]).all()

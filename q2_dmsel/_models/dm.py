@@ -66,7 +66,7 @@ class DirichletMultinomial(Model):
         widths = np.diff(selectable.term_starts)
         column_terms = np.r_[np.full(standing, -1), np.repeat(np.arange(len(widths)), widths)]
         seen = sparse.csr_matrix(study.counts.T)
-        partners = _partners(selectable)
+        partners = swap_graph(selectable.matrix, starts=selectable.term_starts)
         self.data = KernelData(
             design,
             study.counts.sum(axis=1),
@@ -156,11 +156,6 @@ def _packed(matrix: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarr
 def _distinct(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     values, ranks, repeats = zip(*(np.unique(taxon, return_inverse=True, return_counts=True) for taxon in counts.T))
     return np.cumsum([0, *map(len, values)]), np.concatenate(values), np.concatenate(repeats) * 1.0, np.array(ranks)
-
-
-def _partners(design: Design) -> sparse.csr_matrix:
-    """Link the terms that have one column; a wider term has no single correlation with another."""
-    return swap_graph(design.matrix[:, design.term_starts[:-1]] * (np.diff(design.term_starts) == 1))
 
 
 def _subject_layout(

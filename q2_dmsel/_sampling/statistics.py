@@ -1,6 +1,7 @@
 """Convergence statistics of chains x draws arrays. Each is NaN for a series that never changes."""
 
 import numpy as np
+from scipy import special
 
 
 def split_r_hat(draws: np.ndarray) -> float:
@@ -49,7 +50,12 @@ def error_of_mean(batches: np.ndarray) -> np.ndarray:
     correlation = lagged / np.where(squares > 0, squares, 1)
     # Batches that are short for their chain are correlated. A correlation within its own noise is ignored.
     correlation = np.where(correlation > 2 / np.sqrt(count), correlation, 0)
-    return np.sqrt(squares / (count * (count - 1)) * (1 + correlation) / (1 - correlation))
+    variance = squares / (count * (count - 1)) * (1 + correlation) / (1 - correlation)
+    if (freedom := len(batches) - 1) > 0:
+        # Noisy batches can hide chains that stay at different levels. Then the chains' own spread is the error.
+        between = deviations.mean(axis=1).var(axis=0, ddof=1) / len(batches)
+        variance = np.where(between > variance * special.chdtri(freedom, 0.001) / freedom, between, variance)
+    return np.sqrt(variance)
 
 
 def _split(draws: np.ndarray) -> np.ndarray:
