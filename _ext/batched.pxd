@@ -5,7 +5,7 @@
 
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm
+from scipy.linalg.cython_blas cimport dgemm, dgemv
 
 from vector cimport multiply
 
@@ -91,4 +91,9 @@ cdef inline void product(
     # out = keep * out + scale * a @ b, which is rows x columns. A form is b"N", or b"T" to transpose.
     cdef int m = <int> columns, n = <int> rows, k = <int> inner
     cdef int lda = <int> b_stride, ldb = <int> a_stride, ldc = <int> out_stride
+    cdef int row, one = 1
+    if rows <= 3 and a_form == b"T" and b_form == b"N":  # dgemm would spend longer on copying `b` than on sums
+        for row in range(n):
+            dgemv(&b_form, &m, &k, &scale, <double*> b, &lda, <double*> a + row, &ldb, &keep, out + row * ldc, &one)
+        return
     dgemm(&b_form, &a_form, &m, &n, &k, &scale, <double*> b, &lda, <double*> a, &ldb, &keep, out, &ldc)

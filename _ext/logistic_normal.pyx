@@ -7,14 +7,16 @@ import numpy as np
 from batched cimport clear, packed, product
 from logistic_normal_basis cimport basis_scratch, update_basis
 from logistic_normal_cells cimport close_cells, open_cells
-from logistic_normal_chain cimport BLOCK, Chain, first_factor
+from logistic_normal_chain cimport BLOCK, Chain, acts, first_factor, weigh_residuals
 from logistic_normal_community cimport draw_shift, prepare_slides, slide_factors
 from logistic_normal_direct cimport draw_associations, weigh_associations
 from logistic_normal_factors cimport update_coefficients, update_factors
 from logistic_normal_marginal cimport learn_baselines, update_marginally
 from logistic_normal_report cimport find_indirect_effects, tally_effects, tally_evidence
+from logistic_normal_responders cimport find_responders, update_responder_share
 from logistic_normal_slab cimport Term
 from logistic_normal_subjects cimport project, release_subjects, restore_intercepts, restore_subjects
+from logistic_normal_swaps cimport swap_terms
 from logistic_normal_variances cimport update_noise, update_priors
 from variates cimport generator_of
 from vector cimport add_scaled, cloned
@@ -32,12 +34,15 @@ cdef cloned _update_standing(Chain* c) noexcept nogil:
     update_noise(c)
     update_priors(c)
     update_basis(c)
+    update_responder_share(c)
 
 
 cdef cloned _update_terms(Chain* c, Term* t, Py_ssize_t grouping) noexcept nogil:
     cdef Py_ssize_t term
     if grouping >= 0:
         release_subjects(c, grouping)
+    weigh_residuals(c)
+    swap_terms(c, t, grouping)
     for term in range(c.terms):
         _update_term(c, t, term, grouping)
     restore_intercepts(c, grouping)
@@ -47,34 +52,44 @@ cdef cloned _update_terms(Chain* c, Term* t, Py_ssize_t grouping) noexcept nogil
 
 cdef inline void _update_term(Chain* c, Term* t, Py_ssize_t term, Py_ssize_t grouping) noexcept nogil:
     # The data enter through a few numbers per column, so several passes cost less than one visit to the cells.
-    cdef const double* x = c.design + c.term_starts[term]
-    cdef Py_ssize_t _, i, a, size = c.factors + 1
-    cdef bint tallying = c.tallying and grouping == c.groupings - 1
-    cdef double chance
+    cdef Py_ssize_t _
+    cdef bint tallying = c.tallying and grouping == c.groupings - 1, moved = acts(c, term), prepared = False
+    cdef double chance, share = 1.0 / c.settings.passes
     t.index, t.width = term, c.term_starts[term + 1] - c.term_starts[term]
     t.effects = c.effects + c.term_starts[term] * c.columns
-    project(c, grouping, x, t.width, t.information, t.score)
-    prepare_slides(c, t)
+    project(c, grouping, c.design + c.term_starts[term], c.covariates, t.width, t.information, t.score)
+    find_responders(c, term, t.responders)
     clear(t.change, t.width * c.columns)
-    clear(t.shift_steps, t.width * size)
+    clear(t.shift_steps, t.width * (c.factors + 1))
     for _ in range(c.settings.passes):
-        slide_factors(c, t)
+        if acts(c, term):
+            if not prepared:
+                prepare_slides(c, t)
+            prepared = True
+            slide_factors(c, t)
         chance = draw_shift(c, t)
         weigh_associations(c, t)
         draw_associations(c, t)
+        moved |= acts(c, term)
         if tallying:
-            c.shift_chances[term] += chance / c.settings.passes
+            c.shift_chances[term] += share * chance
             find_indirect_effects(c, t)
-            tally_evidence(c, t, 1.0 / c.settings.passes)
+            tally_evidence(c, t, share)
     if tallying:
         tally_effects(c, t)
+    if moved:
+        _apply_changes(c, t)
+
+
+cdef inline void _apply_changes(Chain* c, const Term* t) noexcept nogil:
+    cdef Py_ssize_t i, a, size = c.factors + 1
+    cdef double x
     for i in range(c.samples):
         for a in range(t.width):
-            add_scaled(c.residuals + i * c.columns, -x[i * c.covariates + a], t.change + a * c.columns, c.columns)
-            add_scaled(
-                c.regressors + i * c.regressor_count + first_factor(c), x[i * c.covariates + a],
-                t.shift_steps + a * size, size,
-            )
+            x = c.design[i * c.covariates + c.term_starts[t.index] + a]
+            add_scaled(c.residuals + i * c.columns, -x, t.change + a * c.columns, c.columns)
+            add_scaled(c.regressors + i * c.regressor_count + first_factor(c), x, t.shift_steps + a * size, size)
+    weigh_residuals(c)
 
 
 @cython.final
@@ -97,6 +112,7 @@ cdef class Kernel:
         c.contrasts, c.widest = data["contrast_weights"].shape
         c.groupings, c.nonzero = len(data["subject_starts"]) - 1, len(data["counts"])
         c.rate_count, c.shift_count = data["rates"].shape[1], data["shifts"].shape[1]
+        c.share_count = data["shares"].shape[1]
         self._bind_data(data)
         self._bind_state(state)
         self._allocate()
@@ -152,11 +168,15 @@ cdef class Kernel:
         c.subject_starts = self._indices(data["subject_starts"], c.groupings + 1)
         c.member_starts = self._indices(data["member_starts"], c.subject_starts[c.groupings] + 1)
         c.members = self._indices(data["members"], c.groupings * c.samples)
+        c.partner_starts = self._indices(data["partner_starts"], c.terms + 1)
+        c.partners = self._indices(data["partners"], c.partner_starts[c.terms])
+        c.partner_weights = self._reals(data["partner_weights"], c.partner_starts[c.terms])
         c.presence_weights = self._reals(data["presence_weights"], c.taxa)
         c.mean_priors = self._reals(data["mean_priors"], 6 * c.regressor_count)
         c.variance_scales = self._reals(data["variance_scales"], 3 * c.regressor_count)
         c.rates = self._reals(data["rates"], 2 * c.rate_count)
         c.shifts = self._reals(data["shifts"], 2 * c.shift_count)
+        c.shares = self._reals(data["shares"], 2 * c.share_count)
 
     cdef _bind_state(self, state):
         cdef Chain* c = &self.chain
@@ -172,7 +192,7 @@ cdef class Kernel:
         c.sample_precisions = self._reals(state["sample_precisions"], 2 * c.samples)
         c.means = self._reals(state["means"], 3 * c.regressor_count)
         c.variances = self._reals(state["variances"], 3 * c.regressor_count)
-        c.spreads = self._reals(state["spreads"], c.taxa)
+        c.responder_share = self._reals(state["responder_share"], 1)
         c.term_rates = self._reals(state["term_rates"], c.terms)
         c.term_shifts = self._reals(state["term_shifts"], c.terms)
         c.slab_scales = self._reals(state["slab_scales"], 2 * c.terms)
@@ -180,6 +200,7 @@ cdef class Kernel:
         c.kind_shares = self._reals(state["kind_shares"], 3 * c.terms)
         c.baseline_moments = self._reals(state["baseline_moments"], 9 * c.taxa)
         c.warmed = self._reals(state["warmed"], 1)
+        c.sizes = self._reals(state["sizes"], c.terms)
         c.reported = self._reals(state["reported"], 2 * c.taxa * c.contrasts)
         c.evidence = self._reals(state["evidence"], (c.terms + 3 * c.covariates) * c.taxa)
         c.moments = self._reals(state["moments"], 6 * c.taxa * c.contrasts)
@@ -197,13 +218,14 @@ cdef class Kernel:
         c.weights, c.residuals, c.weighted = self._reals(weights, cells), self._scratch(cells), self._scratch(cells)
         c.pairs, c.gram = self._scratch(packed(joint, 0) * longest), self._scratch(packed(joint, 0) * longest)
         c.score = self._scratch(joint * longest)
-        c.work = self._scratch(max((2 * joint + 8) * c.columns + c.rate_count + c.shift_count, basis_scratch(c)))
+        c.work = self._scratch(max((2 * joint + 8) * c.columns + c.rate_count + c.shift_count + c.share_count, basis_scratch(c)))
         t.information = self._scratch(packed(c.widest, 0) * c.columns)
         t.factor = self._scratch(packed(c.widest, 0) * c.columns)
         t.score, t.change = self._scratch(c.widest * c.columns), self._scratch(c.widest * c.columns)
         t.whitened, t.candidates = self._scratch(c.widest * c.columns), self._scratch(c.widest * c.columns)
         t.log_factors, t.tilts, t.pulls = self._scratch(c.columns), self._scratch(c.columns), self._scratch(c.columns)
         t.sharpness, t.leanings, t.included = self._scratch(c.columns), self._scratch(c.columns), self._scratch(c.taxa)
-        t.indirect = self._scratch(c.widest * c.columns)
+        t.difference = self._scratch(c.samples)
+        t.indirect, t.responders = self._scratch(c.widest * c.columns), self._scratch(c.taxa)
         t.odds, t.chances, t.associated = self._scratch(3 * c.columns), self._scratch(c.columns), self._scratch(c.taxa)
         t.shift_factors, t.shift_steps = self._scratch(c.widest * size * size), self._scratch(c.widest * size)

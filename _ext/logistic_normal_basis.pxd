@@ -3,7 +3,7 @@
 
 from libc.math cimport log, sqrt
 
-from logistic_normal_chain cimport COMMUNITY, PRESENCE, Chain, first_factor, loadings, responsiveness
+from logistic_normal_chain cimport COMMUNITY, PRESENCE, Chain, first_factor, loadings, responsiveness, standing_end
 from variates cimport accept, gamma, normal
 from vector cimport add_scaled, dot, multiply
 
@@ -20,7 +20,7 @@ cdef inline Py_ssize_t basis_scratch(const Chain* c) noexcept nogil:
 
 
 cdef inline Py_ssize_t _factor_side_size(const Chain* c) noexcept nogil:
-    return 2 * c.samples + c.standing + c.covariates + c.subject_starts[c.groupings]
+    return 2 * c.samples + standing_end(c, COMMUNITY) - 1 + c.covariates + c.subject_starts[c.groupings]
 
 
 cdef inline void update_basis(Chain* c) noexcept nogil:
@@ -97,7 +97,7 @@ cdef inline void _exchange_factor(Chain* c, Side* side, Py_ssize_t k, bint write
     for i in range(c.samples):
         _exchange(side, c.regressors + i * c.regressor_count + first_factor(c) + k, 0, write)
         _exchange(side, c.residuals + i * columns + column, c.weights[i * columns + column], write)
-    for i in range(1, first_factor(c)):
+    for i in range(1, standing_end(c, COMMUNITY)):
         variance = c.variances[COMMUNITY * c.regressor_count + i]
         _exchange(side, c.coefficients + i * columns + column, 1 / variance, write)
     for group in range(c.groupings):
@@ -118,7 +118,7 @@ cdef inline void _read_loadings(const Chain* c, Side* side, Py_ssize_t k) noexce
     cdef const double* own = loadings(c, k)
     for j in range(taxa):
         values[j], values[taxa + j] = own[j], own[taxa + j] - c.settings.tie * own[j] - c.means[second]
-        precisions[j] = 1 / (c.variances[place] * c.spreads[j])
+        precisions[j] = 1 / c.variances[place]
         precisions[taxa + j] = 1 / c.variances[second]
     values[2 * taxa], precisions[2 * taxa] = c.means[second], 1 / c.mean_priors[2 * second + 1]
 

@@ -26,16 +26,15 @@ cdef struct Cells:
 
 
 cdef inline void open_cells(Chain* c) noexcept nogil:
-    # Draw each cell's noise component, each count's log rate and each zero's ceiling. Until `close_cells`, weights
-    # of abundance hold their square roots, and a zero's log rate holds its ceiling.
+    # Draw each count's log rate and each zero's ceiling. Until `close_cells`, the weights of abundance hold their
+    # square roots, and a zero's log rate holds its ceiling.
     cdef Cells cells
     cdef Py_ssize_t start = 0, size
     _predict(c)
     while start < c.samples * c.taxa:
         size = _chunk_size(c, start)
         _gather_open(c, &cells, start, size)
-        _fill_uniforms(c.rng, &cells, 3 if start < c.nonzero else 2, size)
-        _draw_outliers(c, &cells, size)
+        _fill_uniforms(c.rng, &cells, 2 if start < c.nonzero else 1, size)
         if start < c.nonzero:
             _draw_counted(&cells, c.counts + start, c.log_counts + start, size)
         else:
@@ -138,19 +137,6 @@ cdef inline void _fill_uniforms(bitgen_t* rng, Cells* cells, Py_ssize_t rows, Py
             cells.uniforms[row][2 * k + 1] = from_bits(one | ((words[k] << 32) >> 12)) - 1
 
 
-cdef inline void _draw_outliers(const Chain* c, Cells* cells, Py_ssize_t size) noexcept nogil:
-    # Gibbs: whether each cell is in the wide component of the noise. An absent cell follows the prior.
-    cdef double ratio = c.settings.outlier_precision, root = sqrt(ratio)
-    cdef double prior_odds = (1 - c.settings.outlier_share) / c.settings.outlier_share
-    cdef double error, odds
-    cdef Py_ssize_t k
-    for k in range(size):
-        error = cells.log_rate[k] - cells.mean[k]
-        odds = vector_exp(-0.5 * (1 - ratio) * cells.precision[k] * error * error) * (1 / root)
-        odds = prior_odds * (odds if cells.log_rate[k] > absent() else 1.0)
-        cells.precision[k] *= ratio if cells.uniforms[0][k] * (1 + odds) < 1 else 1.0
-
-
 cdef inline double _rate(double log_rate) noexcept nogil:
     return vector_exp(log_rate if log_rate < 700.0 else 700.0)
 
@@ -178,7 +164,7 @@ cdef inline void _draw_counted(Cells* cells, const double* y, const double* log_
         distance = (cells.log_rate[k] - cells.first[k]) / cells.second[k]
         distance = distance if distance > 0 else -distance
         fall = 1 + vector_exp(-distance)
-        cells.first[k] = distance + vector_log(cells.uniforms[2][k] * u * (1 - u) * fall * fall)
+        cells.first[k] = distance + vector_log(cells.uniforms[0][k] * u * (1 - u) * fall * fall)
     for k in range(size):
         z, old = cells.third[k], cells.log_rate[k]
         gain = (z - old) * (y[k] - cells.precision[k] * (0.5 * (z + old) - cells.mean[k])) - (_rate(z) - _rate(old))
@@ -188,7 +174,7 @@ cdef inline void _draw_counted(Cells* cells, const double* y, const double* log_
 cdef inline void _draw_ceilings(Cells* cells, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(size):
-        cells.first[k] = _rate(cells.log_rate[k]) - vector_log(cells.uniforms[1][k])
+        cells.first[k] = _rate(cells.log_rate[k]) - vector_log(cells.uniforms[0][k])
     for k in range(size):
         cells.log_rate[k] = vector_log(cells.first[k])
 

@@ -6,12 +6,13 @@
 #
 # and the regressors that are always in it are
 #
-#     1 | `standing` covariates (adjust, log depth) | each community factor | the sample's scale.
+#     1 | `standing` covariates (adjust, then log depth) | each community factor | the sample's scale.
 #
 # A factor is both. In its own column the response is 0 and its coefficient is -1, so that the residual there is the
 # factor less its mean, and a move of the factors needs no separate prior. The scale is treated alike.
 
 from variates cimport bitgen_t
+from vector cimport multiply
 
 cdef enum:
     ABUNDANCE = 0
@@ -21,26 +22,26 @@ cdef enum:
 
 
 cdef struct Settings:
-    double outlier_share, outlier_precision  # of cells, and relative to the taxon's other cells
+    # Priors
     double sample_freedom, community_freedom  # degrees of freedom of a sample's noise and of its factors
     double scale_precision
     double noise_shape, noise_rate  # inverse gamma of a taxon's variance, and exponential prior of its scale
-    double spread_shape  # inverse gamma, of scale `spread_shape`, of a taxon's loading variance
-    double variance_shape  # inverse gamma of each regressor's coefficient variance
+    double variance_shape  # inverse gamma of the variance of each regressor's coefficients
     double tie, presence_ratio  # a presence loading's slope on its abundance loading, and its relative variance
-    double subject_mean, subject_variance, subject_spread  # normal priors of log variances of subject effects
+    double subject_mean, subject_variance  # normal prior of a line's mean log variance of subject effects
+    double subject_spread  # variance of each column's log variance about that mean
     double slab_offset  # the slab's mean as a share of its root mean square
     double log_slab_mean, log_slab_sd  # of that root mean square; an sd of 0 fixes it
     double sign_shape  # symmetric beta prior of a term's share of increases
-    double[3] kind_shapes  # Dirichlet prior of a term's shares of abundance, presence and both
-    double direct_rarity, community_rarity  # Beta(1, rarity) prior of the share of terms that act; 0 for all
-    double least_shift  # standard errors that a community's shift must move a taxon by
-    double relaxation  # of the joint Gaussian draws: 0 is Gibbs, and a negative value overshoots the mean
+    double kind_shape  # symmetric Dirichlet prior of a term's shares of abundance, presence and both
+    double quiet_ratio  # the inclusion rate of taxa that are not responders, over that of all
+    double direct_rarity, community_rarity  # Beta(1, rarity) priors of the shares of terms that act; 0 means all do
     double half_strength  # the loading variance of a factor that responds half as much as the strongest
-    double fix_presence
-    double walk_length
-    Py_ssize_t walks, flips
-    Py_ssize_t passes  # over each term's own small model, per sweep
+    # Reporting: the standard errors that a total effect must reach, in one part and in both together
+    double least_part, least_joint
+    # Moves
+    double relaxation  # of the joint Gaussian draws: 0 is Gibbs, and a negative value overshoots the mean
+    Py_ssize_t flips, passes  # per sweep: of one term's associations, and over each term's own small model
 
 
 cdef struct Chain:
@@ -48,7 +49,7 @@ cdef struct Chain:
     Settings settings
     bint tallying
     Py_ssize_t samples, taxa, factors, standing, columns, regressor_count
-    Py_ssize_t terms, covariates, contrasts, widest, groupings, nonzero, rate_count, shift_count
+    Py_ssize_t terms, covariates, contrasts, widest, groupings, nonzero, rate_count, shift_count, share_count
 
     # Data
     const double* counts  # the non-zero ones, in the order of `cells`
@@ -64,6 +65,9 @@ cdef struct Chain:
     const Py_ssize_t* members  # groupings x samples: samples in the order of their subjects
     const Py_ssize_t* member_starts  # subjects + 1, into `members`, through all groupings
     const Py_ssize_t* subject_starts  # groupings + 1
+    const Py_ssize_t* partner_starts  # terms + 1, into the next two
+    const Py_ssize_t* partners  # terms to swap with
+    const double* partner_weights  # the probability of choosing each, with the sign of its correlation
     const double* presence_weights  # taxa: how much presence counts beside abundance; 0 for a taxon without zeros
 
     # Priors that are arrays
@@ -71,6 +75,7 @@ cdef struct Chain:
     const double* variance_scales  # 3 lines x regressors
     const double* rates  # 2 x rate_count: the inclusion rates that a term may have, and their probabilities
     const double* shifts  # 2 x shift_count: the same for the variance of its shift of the community
+    const double* shares  # 2 x share_count: the same for the share of taxa that are responders
 
     # State
     double* log_rates  # samples x taxa (z), or `absent()`
@@ -85,7 +90,7 @@ cdef struct Chain:
     double* sample_precisions  # 2 x samples: of the noise, and of the factors
     double* means  # 3 lines x regressors
     double* variances  # 3 lines x regressors
-    double* spreads  # taxa: multiplies the variance of a taxon's abundance loadings
+    double* responder_share
     double* term_rates  # terms
     double* term_shifts  # terms
     double* slab_scales  # terms x 2
@@ -93,6 +98,7 @@ cdef struct Chain:
     double* kind_shares  # terms x 3
     double* baseline_moments  # (3 means + 6 covariances) x taxa, learned in warm-up
     double* warmed  # sweeps
+    double* sizes  # terms: this sweep's number of associations
     double* reported  # 2 parts x taxa x contrasts: this sweep's total effects
 
     # Tallies
@@ -122,6 +128,11 @@ cdef inline Py_ssize_t first_factor(const Chain* c) noexcept nogil:
     return 1 + c.standing
 
 
+cdef inline Py_ssize_t standing_end(const Chain* c, Py_ssize_t line) noexcept nogil:
+    # Depth is a matter of measurement, so it does not enter the community's line.
+    return first_factor(c) - (line == COMMUNITY)
+
+
 cdef inline Py_ssize_t line_size(const Chain* c, Py_ssize_t line) noexcept nogil:
     # The number of columns of a line. Its first is `line * c.taxa`.
     return c.factors if line == COMMUNITY else c.taxa
@@ -130,6 +141,14 @@ cdef inline Py_ssize_t line_size(const Chain* c, Py_ssize_t line) noexcept nogil
 cdef inline double responsiveness(const Chain* c, double loading_variance) noexcept nogil:
     # Multiplies the variance of a factor's shifts. A factor that hardly varies could otherwise pose as any covariate.
     return loading_variance / (loading_variance + c.settings.half_strength)
+
+
+cdef inline bint acts(const Chain* c, Py_ssize_t term) noexcept nogil:
+    return c.term_rates[term] > 0 or c.term_shifts[term] > 0
+
+
+cdef inline void weigh_residuals(Chain* c) noexcept nogil:
+    multiply(c.weighted, c.weights, c.residuals, c.samples * c.columns)
 
 
 cdef inline double* loadings(const Chain* c, Py_ssize_t factor) noexcept nogil:

@@ -6,6 +6,7 @@ from libc.math cimport exp, fabs, log, sqrt
 
 from batched cimport batch_solve_upper, clear
 from logistic_normal_chain cimport Chain
+from logistic_normal_responders cimport split_rate
 from logistic_normal_slab cimport Term, chance_of_acting, change_effects, draw_from_grid, draw_index, weigh_slab
 from variates cimport accept, gamma, normal, uniform
 from vector cimport multiply, total, vector_exp, vector_log
@@ -81,10 +82,12 @@ cdef inline void _draw_rate(Chain* c, Term* t) noexcept nogil:
     cdef double* some = t.associated
     cdef double* values = c.work
     cdef double* grid = c.work + taxa
-    cdef double rate, weight
+    cdef const double* responders = t.responders
+    cdef double low, high, rate, weight
     for k in range(c.rate_count):
-        rate = c.rates[k]
+        low, high = split_rate(c, c.rates[k], c.responder_share[0])
         for j in range(taxa):
+            rate = low + (high - low) * responders[j]
             values[j] = vector_log((1 - rate) * without[j] + rate * some[j])
         grid[k] = total(values, taxa)
     c.term_rates[t.index] = c.rates[draw_from_grid(
@@ -93,11 +96,14 @@ cdef inline void _draw_rate(Chain* c, Term* t) noexcept nogil:
     )]
     clear(values, taxa)
     for k in range(1, c.rate_count):
-        rate, weight = c.rates[k], c.rates[k] * grid[k]
+        low, high = split_rate(c, c.rates[k], c.responder_share[0])
+        weight = grid[k]
         for j in range(taxa):
-            values[j] += weight / ((1 - rate) * without[j] + rate * some[j])
-    rate = c.term_rates[t.index]
+            rate = low + (high - low) * responders[j]
+            values[j] += weight * rate / ((1 - rate) * without[j] + rate * some[j])
+    low, high = split_rate(c, c.term_rates[t.index], c.responder_share[0])
     for j in range(taxa):
+        rate = low + (high - low) * responders[j]
         t.included[j] = rate * some[j] / ((1 - rate) * without[j] + rate * some[j])
     multiply(some, some, values, taxa)
     for k in range(2):
@@ -166,7 +172,7 @@ cdef inline void _update_shares(Chain* c, const Term* t, const Included* include
     c.increase_shares[t.index] = increases / (increases + gamma(c.rng, c.settings.sign_shape + included.signs[1]))
     cdef Py_ssize_t kind
     for kind in range(3):
-        kinds[kind] = gamma(c.rng, c.settings.kind_shapes[kind] + included.kinds[kind])
+        kinds[kind] = gamma(c.rng, c.settings.kind_shape + included.kinds[kind])
     cdef double mass = total(kinds, 3)
     for kind in range(3):
         kinds[kind] /= mass

@@ -1,20 +1,20 @@
 # Joint Gaussian draws of each column's standing coefficients and of each sample's factors.
 
-from libc.math cimport exp, log, sqrt
+from libc.math cimport sqrt
 
-from batched cimport batch_cholesky, batch_solve_lower, batch_solve_upper, clear, packed, product
+from batched cimport batch_cholesky, batch_solve_lower, batch_solve_upper, packed, product
 from logistic_normal_chain cimport (
-    ABUNDANCE, BLOCK, COMMUNITY, PRESENCE, Chain, first_factor, line_size, loadings,
+    ABUNDANCE, BLOCK, COMMUNITY, PRESENCE, Chain, first_factor, line_size, loadings, standing_end, weigh_residuals,
 )
-from variates cimport accept, normal
-from vector cimport add_scaled, dot, multiply, total
+from variates cimport normal
+from vector cimport add_scaled, dot, multiply
 
 
 cdef inline void update_coefficients(Chain* c) noexcept nogil:
     cdef Py_ssize_t line, first, end
     for line in range(3):
         # The community has no intercept, and no line draws the coefficient of the scale.
-        end = first_factor(c) + (0 if line == COMMUNITY else c.factors)
+        end = standing_end(c, line) + (0 if line == COMMUNITY else c.factors)
         while end > (line == COMMUNITY):
             first = max(end - BLOCK, <Py_ssize_t> (line == COMMUNITY))
             _update_block(c, line, first, end - first)
@@ -59,9 +59,8 @@ cdef inline void _add_prior(
 ) noexcept nogil:
     # Add the curvature and slope of the log prior of one regressor's coefficients.
     cdef const double* values = c.coefficients + regressor * c.columns
-    cdef const double* spreads = c.spreads
     cdef Py_ssize_t j, taxa = c.taxa, place = line * c.regressor_count + regressor
-    cdef double own, tie = c.settings.tie, mean = c.means[place], inverse = 1 / c.variances[place]
+    cdef double tie = c.settings.tie, mean = c.means[place], inverse = 1 / c.variances[place]
     if regressor < first_factor(c):
         for j in range(line_size(c, line)):
             precision[j] += inverse
@@ -69,9 +68,8 @@ cdef inline void _add_prior(
         return
     if line == ABUNDANCE:
         for j in range(taxa):
-            own = inverse / spreads[j]
-            precision[j] += own
-            score[j] -= own * values[j]
+            precision[j] += inverse
+            score[j] -= inverse * values[j]
         place += c.regressor_count
         mean, inverse = c.means[place], 1 / c.variances[place]
     cdef double slope = -tie if line == ABUNDANCE else 1.0
@@ -107,7 +105,7 @@ cdef inline void update_factors(Chain* c) noexcept nogil:
                 row[i] += shared
         for i in range(n):
             c.gram[packed(a, a) * n + i] += c.weights[i * c.columns + 2 * taxa + a]
-    multiply(c.weighted, c.weights, c.residuals, n * c.columns)
+    weigh_residuals(c)
     product(c.score, n, 0, 1, loadings(c, 0), c.columns, b"N", c.weighted, c.columns, b"T", size, c.columns, n)
     _draw_steps(c, size, n)
     for i in range(n):

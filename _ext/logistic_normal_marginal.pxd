@@ -10,6 +10,7 @@ from batched cimport clear, copy, packed
 from gaussian cimport normal_tail
 from logistic_normal_chain cimport Chain
 from logistic_normal_direct cimport draw_from_slab_prior
+from logistic_normal_responders cimport find_responders, split_rate
 from triangular cimport cholesky
 from variates cimport accept, normal, random_index
 from vector cimport add_scaled, multiply, total, vector_log
@@ -33,15 +34,16 @@ cdef inline void update_marginally(Chain* c) noexcept nogil:
     p.work, p.steps = c.work + 3 * taxa, c.work + 8 * taxa
     _begin(c, &p, c.regressors, c.regressor_count, 0)
     _log_likelihoods(c, &p, p.likelihoods)
-    for _ in range(c.settings.walks):
-        _walk_baselines(c, &p)
+    _walk_baselines(c, &p)
     for _ in range(c.settings.flips):
         term = _choose_acting_term(c)
         if term >= 0:
             _flip_associations(c, &p, term)
 
 
-cdef inline void _begin(const Chain* c, Proposal* p, const double* x, Py_ssize_t stride, Py_ssize_t width) noexcept nogil:
+cdef inline void _begin(
+    const Chain* c, Proposal* p, const double* x, Py_ssize_t stride, Py_ssize_t width
+) noexcept nogil:
     cdef Py_ssize_t j
     p.x, p.stride, p.width = x, stride, width
     clear(p.steps, 2 * width * c.taxa)
@@ -116,14 +118,18 @@ cdef inline void _flip_associations(Chain* c, Proposal* p, Py_ssize_t term) noex
     # Propose to remove each association, and to give each other taxon one from the prior.
     cdef Py_ssize_t j, a, part, taxa = c.taxa, first = c.term_starts[term]
     cdef double* effects = c.effects + first * c.columns
-    cdef double log_odds = vector_log(c.term_rates[term] / (1 - c.term_rates[term]))
+    cdef double low, high, rate
+    low, high = split_rate(c, c.term_rates[term], c.responder_share[0])
+    find_responders(c, term, p.gains)
+    for j in range(taxa):
+        rate = low + (high - low) * p.gains[j]
+        p.gains[j] = vector_log(rate / (1 - rate))
     _begin(c, p, c.design + first, c.covariates, c.term_starts[term + 1] - first)
     for j in range(taxa):
         if effects[j] == 0 and effects[taxa + j] == 0:
-            p.gains[j] = log_odds
             draw_from_slab_prior(c, term, p.width, p.steps + j)
         else:
-            p.gains[j] = -log_odds
+            p.gains[j] = -p.gains[j]
             for a in range(p.width):
                 for part in range(2):
                     p.steps[(2 * a + part) * taxa + j] = -effects[a * c.columns + part * taxa + j]
@@ -143,7 +149,7 @@ cdef inline void _walk_baselines(Chain* c, Proposal* p) noexcept nogil:
                 factor[3 * a + b] = c.baseline_moments[(3 + packed(a, b)) * taxa + j] + 1e-4 * (a == b)
         cholesky(factor, 3, 3)
         for a in range(3):
-            noise[a], step[a] = c.settings.walk_length * normal(c.rng), 0
+            noise[a], step[a] = normal(c.rng), 0
             for b in range(a + 1):
                 step[a] += factor[3 * a + b] * noise[b]
         p.sharpening[j] = exp(0.5 * step[2])

@@ -2,7 +2,7 @@
 
 from libc.math cimport sqrt
 
-from batched cimport add_product, batch_solve_lower, clear, copy, packed
+from batched cimport add_product, batch_solve_lower, clear, packed
 from logistic_normal_chain cimport Chain, loadings
 from logistic_normal_slab cimport Term
 from vector cimport add_scaled, dot, total
@@ -11,12 +11,14 @@ from vector cimport add_scaled, dot, total
 cdef inline void find_indirect_effects(const Chain* c, Term* t) noexcept nogil:
     # What the term does to each taxon by shifting the community. Abundances are relative to their median.
     cdef Py_ssize_t a, k
+    cdef double shift
     clear(t.indirect, t.width * c.columns)
     if c.term_shifts[t.index] == 0:
         return
     for a in range(t.width):
         for k in range(c.factors):
-            add_scaled(t.indirect + a * c.columns, t.effects[a * c.columns + 2 * c.taxa + k], loadings(c, k), 2 * c.taxa)
+            shift = t.effects[a * c.columns + 2 * c.taxa + k]
+            add_scaled(t.indirect + a * c.columns, shift, loadings(c, k), 2 * c.taxa)
     _centre_on_median(c, t.indirect, t.width)
 
 
@@ -44,15 +46,18 @@ cdef inline void tally_evidence(Chain* c, const Term* t, double share) noexcept 
     # With the community at rest, each taxon's chance of a direct effect. Otherwise every total effect is there, and
     # what counts is its direction, if it is large enough: that of abundance, of presence, and of the two together.
     cdef Py_ssize_t j, a, view, taxa = c.taxa, columns = c.columns
+    c.sizes[t.index] = 0
     if c.term_shifts[t.index] == 0:
         add_scaled(c.evidence + t.index * taxa, share, t.associated, taxa)
+        for j in range(taxa):
+            c.sizes[t.index] += t.effects[j] != 0 or t.effects[taxa + j] != 0
         return
     cdef double* scales = c.work
     cdef double* lengths = c.work + columns
     cdef double* views = c.work + 3 * columns
     cdef double* row
     cdef double* evidence
-    cdef double least = c.settings.least_shift ** 2 * t.width
+    cdef double least
     _find_inverse_errors(c, t, scales)
     clear(lengths, 3 * taxa)
     for a in range(t.width):
@@ -63,8 +68,12 @@ cdef inline void tally_evidence(Chain* c, const Term* t, double share) noexcept 
             row[taxa + j] *= c.presence_weights[j]
             row[2 * taxa + j] = (row[j] + row[taxa + j]) / sqrt(1 + c.presence_weights[j] ** 2)
         add_product(lengths, 1, row, row, 3 * taxa)
-    for j in range(3 * taxa):
-        lengths[j] = 1 / sqrt(lengths[j]) if lengths[j] > least else 0.0
+    for view in range(3):
+        least = t.width * (c.settings.least_joint if view == 2 else c.settings.least_part) ** 2
+        for j in range(view * taxa, (view + 1) * taxa):
+            lengths[j] = 1 / sqrt(lengths[j]) if lengths[j] > least else 0.0
+    for j in range(taxa):
+        c.sizes[t.index] += lengths[j] + lengths[taxa + j] + lengths[2 * taxa + j] > 0
     for view in range(3):
         for a in range(t.width):
             evidence = c.evidence + (c.terms + view * c.covariates + c.term_starts[t.index] + a) * taxa
@@ -121,7 +130,8 @@ cdef inline void tally_effects(Chain* c, Term* t) noexcept nogil:
                 column, place = part * taxa + j, j * c.contrasts + contrast
                 moments[place] += 1.0 if shifted else t.chances[column]
                 moments[size + place] += direct[column] + indirect[column]
-                moments[2 * size + place] += squares[column] + indirect[column] * (2 * direct[column] + indirect[column])
+                moments[2 * size + place] += squares[column]
+                moments[2 * size + place] += indirect[column] * (2 * direct[column] + indirect[column])
                 c.reported[part * size + place] = drawn[column] + indirect[column]
         add_scaled(c.direct_sums + contrast * taxa, 1, direct, taxa)
     add_scaled(c.direct_chances + t.index * taxa, 1, t.associated, taxa)

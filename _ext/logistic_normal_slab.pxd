@@ -27,6 +27,8 @@ cdef struct Term:
     double* leanings  # columns: that of an increase less that of a decrease
     double* associated  # taxa: that of an effect in either part
     double* included  # taxa: the same, given the inclusion rate
+    double* responders  # taxa: the probability of being one, given the other terms
+    double* difference  # samples: between two covariates
     double* indirect  # width x columns: effects through the community
     double* shift_factors  # width x (factors + 1) x (factors + 1)
     double* shift_steps  # width x (factors + 1): how far the factors have moved along each covariate

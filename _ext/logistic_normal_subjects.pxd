@@ -25,7 +25,7 @@ cdef inline void release_subjects(Chain* c, Py_ssize_t grouping) noexcept nogil:
 
 
 cdef inline void _sum_subject(
-    const Chain* c, Py_ssize_t subject, const double* x, Py_ssize_t width, double* sums
+    const Chain* c, Py_ssize_t subject, const double* x, Py_ssize_t stride, Py_ssize_t width, double* sums
 ) noexcept nogil:
     # Weighted sums over a subject's samples of 1, of each of `width` covariates, and of the residual.
     cdef Py_ssize_t member, a, i, columns = c.columns
@@ -36,32 +36,26 @@ cdef inline void _sum_subject(
         weights = c.weights + i * columns
         add_scaled(sums, 1, weights, columns)
         for a in range(width):
-            add_scaled(sums + (a + 1) * columns, x[i * c.covariates + a], weights, columns)
+            add_scaled(sums + (a + 1) * columns, x[i * stride + a], weights, columns)
         add_product(sums + (width + 1) * columns, 1, weights, c.residuals + i * columns, columns)
 
 
-cdef inline void _cross_products(Chain* c, Py_ssize_t grouping, const double* x, Py_ssize_t width) noexcept nogil:
+cdef inline void _cross_products(
+    Chain* c, Py_ssize_t grouping, const double* x, Py_ssize_t stride, Py_ssize_t width
+) noexcept nogil:
     # Each column's `gram` and `score` for an intercept and `width` covariates, without the subject effects.
     cdef Py_ssize_t i, a, b, k, subject, columns = c.columns, size = width + 1, pairs = packed(size, 0)
     cdef double* row
-    cdef const double* weights
-    cdef const double* residuals
-    cdef double value
     for i in range(c.samples):
         row = c.pairs + i * pairs
         row[0] = 1
         for a in range(width):
-            row[packed(a + 1, 0)] = x[i * c.covariates + a]
+            row[packed(a + 1, 0)] = x[i * stride + a]
             for b in range(a + 1):
-                row[packed(a + 1, b + 1)] = x[i * c.covariates + a] * x[i * c.covariates + b]
+                row[packed(a + 1, b + 1)] = x[i * stride + a] * x[i * stride + b]
     product(c.gram, columns, 0, 1, c.pairs, pairs, b"T", c.weights, columns, b"N", pairs, c.samples, columns)
-    clear(c.score, size * columns)
-    for i in range(c.samples):
-        for a in range(size):
-            add_product(
-                c.score + a * columns, c.pairs[i * pairs + packed(a, 0)], c.weights + i * columns,
-                c.residuals + i * columns, columns,
-            )
+    product(c.score, columns, 0, 1, c.pairs, pairs, b"T", c.weighted, columns, b"N", 1, c.samples, columns)
+    product(c.score + columns, columns, 0, 1, x, stride, b"T", c.weighted, columns, b"N", width, c.samples, columns)
     if grouping < 0:
         return
     cdef const double* variances = c.subject_variances + grouping * columns
@@ -69,7 +63,7 @@ cdef inline void _cross_products(Chain* c, Py_ssize_t grouping, const double* x,
     cdef double* shrunk = c.work + columns
     cdef double* sums = c.work + 2 * columns
     for subject in range(c.subject_starts[grouping], c.subject_starts[grouping + 1]):
-        _sum_subject(c, subject, x, width, sums)
+        _sum_subject(c, subject, x, stride, width, sums)
         for k in range(columns):
             shrinkage[k] = variances[k] / (1 + variances[k] * sums[k])
         for a in range(size):
@@ -92,11 +86,12 @@ cdef inline void _condition_intercepts(Chain* c) noexcept nogil:
 
 
 cdef inline void project(
-    Chain* c, Py_ssize_t grouping, const double* x, Py_ssize_t width, double* information, double* score
+    Chain* c, Py_ssize_t grouping, const double* x, Py_ssize_t stride, Py_ssize_t width,
+    double* information, double* score,
 ) noexcept nogil:
     # All that each column says about a change in its effects of `width` covariates.
     cdef Py_ssize_t a, b, columns = c.columns
-    _cross_products(c, grouping, x, width)
+    _cross_products(c, grouping, x, stride, width)
     _condition_intercepts(c)
     for a in range(width):
         multiply(c.work, c.gram, c.gram + packed(a + 1, 0) * columns, columns)
@@ -109,7 +104,7 @@ cdef inline void project(
 
 cdef inline void restore_intercepts(Chain* c, Py_ssize_t grouping) noexcept nogil:
     cdef Py_ssize_t i, k, count = 2 * c.taxa
-    _cross_products(c, grouping, c.design, 0)
+    _cross_products(c, grouping, c.design, 1, 0)
     _condition_intercepts(c)
     for k in range(count):
         c.score[k] = c.gram[k] * c.score[k] + sqrt(c.gram[k]) * normal(c.rng)
@@ -126,7 +121,7 @@ cdef inline void restore_subjects(Chain* c, Py_ssize_t grouping) noexcept nogil:
     cdef double variance
     _update_subject_variances(c, grouping)
     for subject in range(c.subject_starts[grouping], c.subject_starts[grouping + 1]):
-        _sum_subject(c, subject, c.design, 0, sums)
+        _sum_subject(c, subject, c.design, 1, 0, sums)
         effects = c.subject_effects + subject * columns
         for k in range(columns - 1):
             effects[k] = normal(c.rng)
@@ -150,7 +145,7 @@ cdef inline void _update_subject_variances(Chain* c, Py_ssize_t grouping) noexce
         proposed[k] = variances[k] * vector_exp(step * normal(c.rng))
     clear(gains, count)
     for subject in range(first, end):
-        _sum_subject(c, subject, c.design, 0, sums)
+        _sum_subject(c, subject, c.design, 1, 0, sums)
         for k in range(count):
             old, new = 1 + variances[k] * sums[k], 1 + proposed[k] * sums[k]
             gains[k] += 0.5 * (

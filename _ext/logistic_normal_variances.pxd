@@ -2,8 +2,10 @@
 
 from libc.math cimport log, sqrt
 
-from batched cimport add_product, clear, copy
-from logistic_normal_chain cimport COMMUNITY, PRESENCE, Chain, first_factor, line_size, loadings, responsiveness
+from batched cimport clear, copy
+from logistic_normal_chain cimport (
+    ABUNDANCE, PRESENCE, Chain, first_factor, line_size, loadings, responsiveness, standing_end,
+)
 from variates cimport accept, gamma, normal
 from vector cimport add_scaled, dot, multiply, total
 
@@ -60,7 +62,8 @@ cdef inline void update_priors(Chain* c) noexcept nogil:
     cdef Py_ssize_t line, regressor, place, count
     cdef double squares
     for line in range(3):
-        for regressor in range(line == COMMUNITY or (line == PRESENCE and c.settings.fix_presence > 0), first_factor(c)):
+        # The community has no intercepts, and the prior of those of presence is fixed.
+        for regressor in range(line != ABUNDANCE, standing_end(c, line)):
             place, count = line * c.regressor_count + regressor, line_size(c, line)
             squares = _update_mean(c, place, c.coefficients + regressor * c.columns + line * c.taxa, count)
             c.variances[place] = c.variance_scales[place] + 0.5 * squares
@@ -69,27 +72,20 @@ cdef inline void update_priors(Chain* c) noexcept nogil:
 
 
 cdef inline void _update_loading_priors(Chain* c) noexcept nogil:
-    # Each factor's mean presence loading and its loading variance, then each taxon's spread.
-    cdef Py_ssize_t k, j, place, second, taxa = c.taxa
+    # Each factor's mean presence loading and its loading variance.
+    cdef Py_ssize_t k, place, second, taxa = c.taxa
     cdef double* values = c.work
-    cdef double* squares = c.work + taxa
     cdef const double* own
-    cdef double variance, scale, shape = c.settings.spread_shape
-    clear(squares, taxa)
+    cdef double variance, scale
     for k in range(c.factors):
         place, own = first_factor(c) + k, loadings(c, k)
         second = PRESENCE * c.regressor_count + place
         copy(values, own + taxa, taxa)
         add_scaled(values, -c.settings.tie, own, taxa)
         scale = c.variance_scales[place] + 0.5 * _update_mean(c, second, values, taxa) / c.settings.presence_ratio
-        for j in range(taxa):
-            values[j] = own[j] / c.spreads[j]
-        variance = (scale + 0.5 * dot(values, own, taxa)) / gamma(c.rng, c.settings.variance_shape + taxa)
+        variance = (scale + 0.5 * dot(own, own, taxa)) / gamma(c.rng, c.settings.variance_shape + taxa)
         if accept(c.rng, _shift_gain(c, k, c.variances[place], variance)):
             c.variances[place], c.variances[second] = variance, c.settings.presence_ratio * variance
-        add_product(squares, 1 / c.variances[place], own, own, taxa)
-    for j in range(taxa):
-        c.spreads[j] = (shape + 0.5 * squares[j]) / gamma(c.rng, shape + 0.5 * c.factors)
 
 
 cdef inline double _shift_gain(const Chain* c, Py_ssize_t factor, double old, double new) noexcept nogil:

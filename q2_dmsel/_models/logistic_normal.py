@@ -9,8 +9,9 @@ from scipy import special
 from .._design.study import Study
 from .._kernels.logistic_normal import Kernel
 from .base import Columns, Findings, Model, State
-from .logistic_normal_priors import factor_count, kernel_settings, prior_arrays
+from .logistic_normal_priors import coefficient_priors, factor_count, grids, kernel_settings
 from .logistic_normal_start import starting_state
+from .neighbours import swap_graph
 from .predictive import predictive_check
 
 
@@ -27,15 +28,19 @@ class LogisticNormal(Model):
     def __init__(self, study: Study, priors: Mapping[str, Any]) -> None:
         super().__init__(study, priors)
         counts, selectable = study.counts, study.selectable
-        self.standing = study.adjust.matrix
+        log_depths = np.log(study.depths)
+        self.standing = np.c_[study.adjust.matrix, log_depths - log_depths.mean()]
         self.factors = factor_count(*counts.shape)
         self.settings = kernel_settings(priors, len(self.terms))
+        design = _orthogonal(selectable.matrix, study.adjust.matrix)
         self.data = {
             **_cells(counts),
             **_subject_layout(study.subjects),
-            **prior_arrays(priors, counts.shape[1], self.standing.shape[1], self.factors),
+            **_partners(design, selectable.term_starts),
+            **coefficient_priors(counts.shape[1], study.adjust.matrix.shape[1], self.factors),
+            **grids(priors, counts.shape[1]),
             "offsets": np.log(counts.sum(axis=1).clip(1)),
-            "design": _orthogonal(selectable.matrix, study.adjust.matrix),
+            "design": design,
             "term_starts": selectable.term_starts,
             "contrast_starts": selectable.contrast_starts,
             "contrast_weights": np.ascontiguousarray(selectable.contrast_weights),
@@ -54,6 +59,7 @@ class LogisticNormal(Model):
             "direct_sums": np.zeros((contrasts, taxa)),
             "direct_chances": np.zeros((terms, taxa)),
             "shift_chances": np.zeros(terms),
+            "sizes": np.zeros(terms),
             "reported": np.zeros((len(self.effects), taxa, contrasts)),
         }
 
@@ -64,12 +70,7 @@ class LogisticNormal(Model):
         return dict(zip(self.effects, state["reported"]))
 
     def trace(self, state: State) -> dict[str, float]:
-        taxa = len(self.study.feature_ids)
-        direct = state["effects"][self.data["term_starts"][:-1], : 2 * taxa] != 0
-        return {
-            "model_size": float(np.count_nonzero(direct[:, :taxa] | direct[:, taxa:])),
-            "community_shifts": float(np.count_nonzero(state["term_shifts"])),
-        }
+        return {"model_size": state["sizes"].sum(), "community_shifts": float(np.count_nonzero(state["term_shifts"]))}
 
     def probability(self, evidence: np.ndarray) -> np.ndarray:
         """Add the chance of a direct effect with the community at rest to the sureness of a direction otherwise.
@@ -116,7 +117,6 @@ class LogisticNormal(Model):
         """Draw a table for the same samples, with their factors, and new noise and presence."""
         means, probits = self.predictors(state)
         precisions = np.outer(state["sample_precisions"][0], state["noise_precisions"])
-        precisions[rng.random(means.shape) < self.settings["outlier_share"]] *= self.settings["outlier_precision"]
         log_rates = rng.normal(means, precisions**-0.5).clip(max=40)  # NumPy's Poisson stops a little above
         return rng.poisson(np.exp(log_rates) * (rng.normal(probits) > 0)).astype(float)
 
@@ -139,6 +139,18 @@ def _subject_layout(subjects: np.ndarray) -> Columns:
         "members": np.argsort(subjects, axis=1, kind="stable").ravel(),
         "member_starts": np.cumsum(np.concatenate([[0], *sizes])),
         "subject_starts": np.cumsum([0, *map(len, sizes)]),
+    }
+
+
+def _partners(design: np.ndarray, term_starts: np.ndarray) -> Columns:
+    """Link closely correlated terms of one column each."""
+    columns = (design[:, term_starts[:-1]] * (np.diff(term_starts) == 1)).T
+    graph = swap_graph(columns.T, least_correlation=0.6)
+    signs = [np.sign(columns[own] @ columns[other]) for own, other in zip(*graph.nonzero())]
+    return {
+        "partner_starts": graph.indptr.astype(np.intp),
+        "partners": graph.indices.astype(np.intp),
+        "partner_weights": graph.data * signs,
     }
 
 

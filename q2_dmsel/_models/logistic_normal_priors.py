@@ -8,40 +8,38 @@ import numpy as np
 
 from .base import Columns
 
-ABUNDANCE, PRESENCE, COMMUNITY = range(3)
-MOST_FACTORS = 10
-SHIFT_VARIANCES = (0.04, 0.12, 0.36)
-X = dict(lscale=0.1, pscale=0.03, pres_mean=1.0, pres_var=4.0, int_scale=3.0, pm=0.1, top=0.5, rate_a=0.5, rate_b=3, adj=0.3)
+ABUNDANCE, PRESENCE = range(2)
+# More factors find no more on real tables, and their chains stick in different choices of minor clusters of taxa.
+MOST_FACTORS = 6
+PRESENCE_INTERCEPT = 1.0, 2.25  # mean and variance; fixed, as low counts cannot tell an absence from a miss
+SHIFT_VARIANCES = 0.04, 0.12, 0.36
+RESPONDER_SHARES = 0.15, 0.4
 
-# _ext/logistic_normal_chain.pxd describes each.
-SETTINGS: Mapping[str, Any] = {
-    "outlier_share": 0.1,
-    "outlier_precision": 0.2,
-    "sample_freedom": 12.0,
-    "community_freedom": 8.0,
+# _ext/logistic_normal_chain.pxd describes each. The rarities and the passes are for one term.
+SETTINGS: Mapping[str, float] = {
+    "sample_freedom": 12,
+    "community_freedom": 8,
     "scale_precision": 0.25,
-    "noise_shape": 2.5,
-    "noise_rate": 0.5,
-    "spread_shape": 10.0,
-    "fix_presence": 0.0,
-    "variance_shape": 3.0,
+    "noise_shape": 6,
+    "noise_rate": 0.15,
+    "variance_shape": 3,
     "tie": 0.3,
-    "presence_ratio": 0.25,
+    "presence_ratio": 0.1,
     "subject_mean": -1.5,
-    "subject_variance": 2.0,
+    "subject_variance": 2,
     "subject_spread": 0.5,
-    "slab_offset": 0.85,
+    "slab_offset": 0.92,
     "log_slab_mean": math.log(0.5),
     "log_slab_sd": 0.4,
-    "sign_shape": 0.7,
-    "kind_shapes": [0.7, 0.7, 0.7],
-    "direct_rarity": 1.0,
-    "community_rarity": 1.0,
+    "sign_shape": 3,
+    "kind_shape": 0.5,
+    "quiet_ratio": 0.15,
+    "direct_rarity": 1,
+    "community_rarity": 2,
     "half_strength": 0.2,
-    "least_shift": 1.0,
+    "least_part": math.sqrt(2),
+    "least_joint": 1,
     "relaxation": -0.6,
-    "walk_length": 1.0,
-    "walks": 1,
     "flips": 2,
     "passes": 4,
 }
@@ -52,37 +50,41 @@ def factor_count(samples: int, taxa: int) -> int:
     return max(1, min(MOST_FACTORS, samples // 4, taxa // 4))
 
 
-def kernel_settings(priors: Mapping[str, Any], terms: int) -> dict[str, Any]:
+def kernel_settings(priors: Mapping[str, Any], terms: int) -> dict[str, float]:
+    """Scale the rarities so that the prior chance of any term acting is the same for any number of terms."""
     settings = {**SETTINGS, "passes": math.ceil(SETTINGS["passes"] / terms)}
-    if priors["prior_inclusion"] != "learn":
-        settings["direct_rarity"] = 0.0
+    settings["community_rarity"] *= terms
+    settings["direct_rarity"] *= terms if priors["prior_inclusion"] == "learn" else 0
     if priors["slab_variance"] != "learn":
-        settings |= {"log_slab_mean": 0.5 * math.log(priors["slab_variance"]), "log_slab_sd": 0.0}
+        settings |= {"log_slab_mean": 0.5 * math.log(priors["slab_variance"]), "log_slab_sd": 0}
     return settings
 
 
-def prior_arrays(priors: Mapping[str, Any], taxa: int, standing: int, factors: int) -> Columns:
-    """Return the priors of each line's coefficients, and the grids of a term's inclusion rate and shift variance."""
-    loadings = slice(1 + standing, None)
-    means = np.zeros((3, standing + factors + 2, 2))
+def coefficient_priors(taxa: int, adjusters: int, factors: int) -> Columns:
+    """Return the priors of the mean and of the variance of each line's coefficients of each regressor."""
+    depth = 1 + adjusters
+    means = np.zeros((3, depth + factors + 2, 2))
     means[ABUNDANCE, 0] = -math.log(taxa) - 1, 9
-    means[PRESENCE, 0] = X["pres_mean"], X["pres_var"]
-    means[PRESENCE, 1:, 1] = X["pm"]
-    scales = np.full(means.shape[:2], X["adj"])
-    scales[:, 0] = 3, X["int_scale"], 1
-    scales[ABUNDANCE, loadings], scales[PRESENCE, loadings] = X["lscale"], X["pscale"]
+    means[PRESENCE, 0, 0] = PRESENCE_INTERCEPT[0]
+    means[PRESENCE, 1:, 1] = 0.1
+    means[PRESENCE, depth, 1] = 0.25
+    scales = np.tile([3, *[0.3] * adjusters, 0.01, *[0.1] * (factors + 1)], (3, 1))
+    return {"mean_priors": means, "variance_scales": scales}
+
+
+def grids(priors: Mapping[str, Any], taxa: int) -> Columns:
+    """Return the values and probabilities of a term's inclusion rate and shift variance, and of the responders."""
     if priors["prior_inclusion"] == "learn":
-        rates = X["top"] * 2 ** (-0.5 * np.arange(2 * math.log2(max(taxa, 10) / 2)))
+        rates, shares = 0.5 ** np.arange(1, math.log2(max(taxa, 10)), 0.5), np.array(RESPONDER_SHARES)
     else:
-        rates = np.array([priors["prior_inclusion"]])
+        rates, shares = np.array([priors["prior_inclusion"]]), np.zeros(1)
     return {
-        "mean_priors": means,
-        "variance_scales": scales,
-        "rates": _grid(rates, rates ** X["rate_a"] * (1 - rates) ** X["rate_b"]),
+        "rates": _grid(rates, np.sqrt(rates) * (1 - rates) ** 6),
         "shifts": _grid(np.array(SHIFT_VARIANCES), np.ones(len(SHIFT_VARIANCES))),
+        "shares": _grid(shares, np.ones(len(shares))),
     }
 
 
 def _grid(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Put 0 first. Its probability is the kernel's to find, from the other terms."""
+    """Put 0 first. Its probability is for the kernel to find, and the others are given that the value is not 0."""
     return np.array([np.r_[0, values], np.r_[0, weights / weights.sum()]])

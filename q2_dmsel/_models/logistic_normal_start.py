@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from .base import Columns, State
+from .logistic_normal_priors import PRESENCE, PRESENCE_INTERCEPT
 
 ABSENT = -1e6  # the log rate of a taxon that is not there
 
@@ -17,7 +17,7 @@ def starting_state(
     standing: np.ndarray,
     factors: int,
     data: Columns,
-    settings: Mapping[str, Any],
+    settings: Mapping[str, float],
     rng: np.random.Generator,
 ) -> State:
     """Start with no effects, every zero an absence, and noisy principal components as factors."""
@@ -34,8 +34,8 @@ def starting_state(
     coefficients[-1, :taxa] = 1
     coefficients[-factors - 1 :, 2 * taxa :] = -np.eye(factors + 1)
     variances = np.full(data["variance_scales"].shape, 0.3)
-    variances[:, 0] = 4, settings["fix_presence"] or 2, 1
-    variances[1, -factors - 1 :] *= settings["presence_ratio"]
+    variances[:, 0] = 4, PRESENCE_INTERCEPT[1], 1
+    variances[PRESENCE, -factors - 1 :] *= settings["presence_ratio"]
     return {
         "log_rates": np.ascontiguousarray(np.where(seen, logs, ABSENT)),
         "regressors": np.ascontiguousarray(regressors),
@@ -49,7 +49,7 @@ def starting_state(
         "sample_precisions": np.ones((2, samples)),
         "means": data["mean_priors"][..., 0].copy(),
         "variances": variances,
-        "spreads": np.ones(taxa),
+        "responder_share": np.zeros(1),
         "term_rates": np.zeros(terms),
         "term_shifts": np.zeros(terms),
         "slab_scales": np.full((terms, 2), math.exp(settings["log_slab_mean"])),
