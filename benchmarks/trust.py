@@ -1,6 +1,6 @@
 """Check `calibrate` on noise and on true effects, and `power` against samples that it has not seen.
 
-Usage: python benchmarks/trust.py noise | signal | power TABLE METADATA SUBJECT_COLUMN
+Usage: python benchmarks/trust.py noise | signal | power TABLE METADATA SUBJECT_COLUMN [REPLICATES]
 """
 
 import sys
@@ -15,7 +15,7 @@ import q2_dmsel as dmsel
 
 RAT = Path(__file__).parent.parent / "data" / "rat" / "table.biom"
 SEEDS = range(10)
-FEATURES, SMALL_PILOT, SIZES, FOLDS, REPLICATES = 120, 40, [50, 100], [2.0, 6.0], 15
+FEATURES, SMALL_PILOT, SIZES, FOLDS = 120, 40, [50, 100], [2.0, 6.0]
 
 
 def noise() -> None:
@@ -43,7 +43,7 @@ def signal() -> None:
     print("true and false discoveries: {} and {}; after calibrate, {} and {}".format(*totals.ravel()))
 
 
-def power(table: str, metadata: str, subject: str) -> None:
+def power(table: str, metadata: str, subject: str, replicates: str = "15") -> None:
     """Predict from half of a study's subjects, and from a few of those; then implant into the other half."""
     counts, rng = biom.load_table(table).to_dataframe(dense=True).T, np.random.default_rng(0)
     counts = counts[(counts > 0).sum().nlargest(FEATURES).index]
@@ -51,21 +51,23 @@ def power(table: str, metadata: str, subject: str) -> None:
     samples = subjects[rng.permutation(counts.index[counts.sum(axis=1) >= 500])].drop_duplicates().index
     pilot, other = counts.loc[samples[::2]], counts.loc[samples[1::2]]
     print(f"{len(pilot)} subjects in the pilot and {len(other)} in the other half")
-    options = {"effect_sizes": FOLDS, "associations": FEATURES // 10, "replicates": REPLICATES}
+    options = {"effect_sizes": FOLDS, "associations": FEATURES // 10, "replicates": int(replicates)}
     predicted = [
         dmsel.power(pilot, sample_sizes=SIZES, **options),
         dmsel.power(pilot[:SMALL_PILOT], sample_sizes=SIZES[-1], **options),
     ]
     rows = pd.concat(predicted)[["samples", "source", "effect_size", "power", "power_error", "fdr"]]
     found = [
-        {"samples": size, "effect_size": fold, **_implanted(other, size, fold)} for size in SIZES for fold in FOLDS
+        {"samples": size, "effect_size": fold, **_implanted(other, size, fold, int(replicates))}
+        for size in SIZES
+        for fold in FOLDS
     ]
     print(rows.merge(pd.DataFrame(found)).round(3).to_string(index=False))
 
 
-def _implanted(counts: pd.DataFrame, samples: int, fold: float) -> dict[str, float]:
+def _implanted(counts: pd.DataFrame, samples: int, fold: float, replicates: int) -> dict[str, float]:
     scores = []
-    for seed in range(REPLICATES):
+    for seed in range(replicates):
         settings = {"samples": samples, "effect_size": fold, "associations": FEATURES // 10}
         table, metadata, truth = dmsel.simulate("implant", counts, random_seed=seed, **settings)
         posterior = dmsel.fit(table, metadata, "group", chains=1, draws=500, random_seed=seed)

@@ -47,7 +47,7 @@ def power(
     effect_sizes: list[Positive] | None = None,
     associations: Annotated[int, Range(0)] | None = None,
     implanting: Implanting,
-    replicates: Annotated[int, Range(2, 10_000)] = 10,
+    replicates: Annotated[int, Range(2, 10_000)] = 20,
     target_power: Probability = 0.8,
     cut: Cut,
     preparation: Preparation,

@@ -71,7 +71,7 @@ def connect(address: str) -> Iterator[Cluster]:
     if not address.strip():
         raise ClusterError("The scheduler's address is empty. Give it as tcp://HOST:PORT.")
     # A client that fails for any cause but the network hangs at exit, so the other causes are looked for first.
-    if address.startswith("tls://") and not distributed.Security().tls_ca_file:
+    if address.startswith("tls://") and not distributed.Security().get_tls_config_for_role("client")["ca_file"]:
         raise ClusterError("A tls:// address needs certificates. Name them in Dask's setting distributed.comm.tls.")
     try:
         distributed.comm.get_address_host(address)
