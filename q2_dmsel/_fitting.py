@@ -22,6 +22,7 @@ from ._models.base import Model
 from ._options import Preparation, Priors, Resources, Sampling, Saving
 from ._results import wording
 from ._results.assembly import assemble, reopen
+from ._results.decoys import with_decoys
 from ._results.posterior import Posterior, load
 from ._results.study_group import study_to_group
 from ._sampling.limits import check_size
@@ -69,7 +70,7 @@ def extend_posterior(posterior: Posterior, draws: int | None, resources: Resourc
                 run.target += draws or 0
             return runs
 
-        return _finish(models, posterior.model, options, resources, saving, reopened)
+        return _finish(models, posterior.model, options, resources, saving, reopened, earlier=posterior)
 
 
 def build_models(study: Study, model: str, options: Mapping[str, Any]) -> Sequence[Model]:
@@ -93,16 +94,24 @@ def _finish(
     resources: Resources,
     saving: Saving | None,
     first_runs: Callable[[], list[Run]],
+    earlier: Posterior | None = None,
 ) -> Posterior:
     libraries = {library.__name__: library.__version__ for library in (np, scipy, pd)}
     versions = {"q2-dmsel": __version__, "python": platform.python_version(), **libraries}
     header = {"model": model, "options": dict(options), "versions": versions}
+
+    def posterior_of(runs: Sequence[Run]) -> Posterior:
+        posterior = Posterior(header, assemble(runs))
+        if earlier is not None and earlier.calibrated:  # its decoys come from fits of their own, and still hold
+            return with_decoys(posterior, earlier.group("decoys"), earlier.header["calibration"])
+        return posterior
+
     if saving is None or saving.output is None:
         if saving and saving.resume:
             raise InputError("resume needs the output of the interrupted run.")
         runs = first_runs()
         sample(runs, _sampling(options), resources)
-        return Posterior(header, assemble(runs))
+        return posterior_of(runs)
 
     path, fingerprint = checkpoint_path(saving.output), _fingerprint(models[0].study, header)
     found, arrays = read_checkpoint(path) if path.exists() else (None, {})
@@ -130,7 +139,7 @@ def _finish(
         write_checkpoint(path, fingerprint, pack(runs))
 
     sample(runs, _sampling(options), resources, checkpoint)
-    posterior = Posterior(header, assemble(runs))
+    posterior = posterior_of(runs)
     posterior.save(saving.output)
     path.unlink(missing_ok=True)
     return posterior

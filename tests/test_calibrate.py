@@ -150,14 +150,14 @@ def test_threads_do_not_change_the_result_but_the_seed_does():
     assert not np.array_equal(decoys(threads=1), decoys(threads=1, random_seed=1))
 
 
-def test_the_command_needs_only_the_store_and_extend_starts_uncalibrated(tmp_path):
+def test_the_command_needs_only_the_store_and_extend_keeps_the_calibration(tmp_path):
     fitted().save(first := tmp_path / "posterior.h5")
     arguments = ["calibrate", first, "--output", second := tmp_path / "calibrated.h5", "--draws=100", "--warmup=100"]
     result = CliRunner().invoke(_cli.dmsel, list(map(str, arguments)))
     assert result.exit_code == 0 and "Calibrated by 10 refits" in result.output
     pd.testing.assert_frame_equal(dmsel.select(second), dmsel.select(calibrated()))
     pd.testing.assert_frame_equal(dmsel.load(second).calibration, calibrated().calibration)
-    assert not dmsel.extend(second, 10).calibrated
+    assert dmsel.extend(second, 10).calibration["noise"].equals(dmsel.load(second).calibration["noise"])
 
 
 def test_a_calibration_in_which_no_decoy_is_probable_can_be_stored(tmp_path):

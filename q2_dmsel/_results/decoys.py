@@ -1,5 +1,8 @@
 """The probabilities that decoys reached in the refits of `calibrate`, and the error rates that follow from them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from .._io.store import Group, Variable
@@ -42,7 +45,14 @@ def permutation_q_values(probability: np.ndarray, decoys: np.ndarray, refits: in
     return np.r_[below.clip(above.max(initial=0)), above][inverse]
 
 
-def calibration_group(observed: np.ndarray, decoys: np.ndarray, refit_of: np.ndarray, refits: int) -> Group:
+def with_decoys(posterior: Posterior, decoys: Group, settings: Mapping[str, Any]) -> Posterior:
+    """Return a calibrated copy of a posterior."""
+    found = decoys["probability"].values, decoys["refit"].values
+    groups = {"calibration": _calibration_group(term_probabilities(posterior), *found, settings["refits"])}
+    return Posterior(posterior.header | {"calibration": settings}, {**posterior.groups, **groups, "decoys": decoys})
+
+
+def _calibration_group(observed: np.ndarray, decoys: np.ndarray, refit_of: np.ndarray, refits: int) -> Group:
     """Tabulate, at each of the usual cuts, the discoveries beside the decoys' mean and range over the refits."""
     cuts = np.array(CUTS)
     noise = np.array([reaching(decoys[refit_of == refit], cuts) for refit in range(refits)])

@@ -12,7 +12,7 @@ from .._design.study import Design, Study
 from .._io.store import Variable
 from .._options import Resources
 from .._prediction import outcome_model
-from .._results.decoys import LEAST_KEPT, calibration_group, term_probabilities
+from .._results.decoys import LEAST_KEPT, term_probabilities, with_decoys
 from .._results.posterior import Posterior
 from .._sampling.workers import serial_blas, spread
 from .permutations import Shuffler
@@ -52,12 +52,9 @@ def calibrate_posterior(
     features, terms, probability = map(np.concatenate, zip(*found))
     refit_of = np.repeat([number for number, _ in items], [len(part[0]) for part in found])
     columns = {"probability": probability, "refit": refit_of, "feature_index": features, "term_index": terms}
-    groups = {
-        "calibration": calibration_group(observed, probability, refit_of, refits),
-        "decoys": {name: Variable(("decoy",), values) for name, values in columns.items()},
-    }
+    decoys = {name: Variable(("decoy",), values) for name, values in columns.items()}
     settings = {"refits": refits} | {name: options[name] for name in sampling}
-    return Posterior(posterior.header | {"calibration": settings}, posterior.groups | groups)
+    return with_decoys(posterior, decoys, settings)
 
 
 def _shufflers(posterior: Posterior) -> list[Shuffler]:
