@@ -3,9 +3,7 @@
 from libc.math cimport log, sqrt
 
 from batched cimport clear, copy
-from logistic_normal_chain cimport (
-    ABUNDANCE, PRESENCE, Chain, first_factor, line_size, loadings, responsiveness, standing_end,
-)
+from logistic_normal_chain cimport ABUNDANCE, PRESENCE, Chain, first_factor, line_size, loadings, responsiveness
 from variates cimport accept, gamma, normal
 from vector cimport add_scaled, dot, multiply, total
 
@@ -63,11 +61,14 @@ cdef inline void update_priors(Chain* c) noexcept nogil:
     cdef double squares
     for line in range(3):
         # The community has no intercepts, and the prior of those of presence is fixed.
-        for regressor in range(line != ABUNDANCE, standing_end(c, line)):
+        for regressor in range(line != ABUNDANCE, first_factor(c) - 1):
             place, count = line * c.regressor_count + regressor, line_size(c, line)
             squares = _update_mean(c, place, c.coefficients + regressor * c.columns + line * c.taxa, count)
             c.variances[place] = c.variance_scales[place] + 0.5 * squares
             c.variances[place] /= gamma(c.rng, c.settings.variance_shape + 0.5 * count)
+    # Depth's variances are fixed: it is there for the detection of low counts, and must not take up biology.
+    regressor = first_factor(c) - 1
+    _update_mean(c, PRESENCE * c.regressor_count + regressor, c.coefficients + regressor * c.columns + c.taxa, c.taxa)
     _update_loading_priors(c)
 
 

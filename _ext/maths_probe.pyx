@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from gaussian cimport normal_below, normal_quantile
 from rising cimport log_rising
 from vector cimport cloned, dot, total, vector_exp, vector_log
 
@@ -34,3 +35,7 @@ def rising_factorial(const double[::1] x, const double[::1] y):
     cdef double[:, ::1] out = np.empty((2, x.shape[0]))
     log_rising(&x[0], &y[0], x.shape[0], &out[0, 0], &out[1, 0])
     return np.asarray(out)
+
+
+def normal_below_and_quantile(double x, double p):
+    return normal_below(x), normal_quantile(p)

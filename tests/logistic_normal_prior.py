@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from q2_dmsel._models.logistic_normal_priors import PRESENCE_INTERCEPT
+from q2_dmsel._models.logistic_normal_priors import DEPTH_VARIANCE, PRESENCE_INTERCEPT
 from q2_dmsel._models.logistic_normal_start import ABSENT
 
 
@@ -26,6 +26,7 @@ def draw_coefficients(model, state, rng):
     means = state["means"] = rng.normal(data["mean_priors"][..., 0], np.sqrt(data["mean_priors"][..., 1]))
     variances = state["variances"] = data["variance_scales"] / rng.gamma(settings["variance_shape"], size=means.shape)
     variances[1, 0] = PRESENCE_INTERCEPT[1]
+    variances[:, first - 1] = DEPTH_VARIANCE
     variances[1, first:] = settings["presence_ratio"] * variances[0, first:]
     coefficients = state["coefficients"]
     for part in range(2):

@@ -48,3 +48,11 @@ def test_rising_factorial_of_huge_counts():
     value, derivative = maths_probe.rising_factorial(x, y)
     np.testing.assert_allclose(value, special.gammaln(x + y) - special.gammaln(x), rtol=1e-12)
     np.testing.assert_allclose(derivative, special.digamma(x + y) - special.digamma(x), rtol=1e-11)
+
+
+@quick
+@given(st.floats(-37, 37), st.floats(-700, -1e-9))
+def test_normal_distribution_and_its_inverse(x, log_p):
+    below, quantile = maths_probe.normal_below_and_quantile(x, math.exp(log_p))
+    assert math.isclose(below, special.ndtr(x), rel_tol=1e-11)
+    assert math.isclose(quantile, special.ndtri(math.exp(log_p)), rel_tol=1e-11, abs_tol=1e-11)

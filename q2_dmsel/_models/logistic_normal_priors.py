@@ -12,6 +12,7 @@ ABUNDANCE, PRESENCE = range(2)
 # More factors find no more on real tables, and their chains stick in different choices of minor clusters of taxa.
 MOST_FACTORS = 6
 PRESENCE_INTERCEPT = 1.0, 2.25  # mean and variance; fixed, as low counts cannot tell an absence from a miss
+DEPTH_VARIANCE = 0.005  # of a taxon's slopes on log depth
 SHIFT_VARIANCES = 0.04, 0.12, 0.36
 RESPONDER_SHARES = 0.15, 0.4
 
@@ -68,7 +69,7 @@ def coefficient_priors(taxa: int, adjusters: int, factors: int) -> Columns:
     means[PRESENCE, 0, 0] = PRESENCE_INTERCEPT[0]
     means[PRESENCE, 1:, 1] = 0.1
     means[PRESENCE, depth, 1] = 0.25
-    scales = np.tile([3, *[0.3] * adjusters, 0.01, *[0.1] * (factors + 1)], (3, 1))
+    scales = np.tile([3, *[0.3] * adjusters, *[0.1] * (factors + 2)], (3, 1))
     return {"mean_priors": means, "variance_scales": scales}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from .base import Columns, State
-from .logistic_normal_priors import PRESENCE, PRESENCE_INTERCEPT
+from .logistic_normal_priors import DEPTH_VARIANCE, PRESENCE, PRESENCE_INTERCEPT
 
 ABSENT = -1e6  # the log rate of a taxon that is not there
 
@@ -35,6 +35,7 @@ def starting_state(
     coefficients[-factors - 1 :, 2 * taxa :] = -np.eye(factors + 1)
     variances = np.full(data["variance_scales"].shape, 0.3)
     variances[:, 0] = 4, PRESENCE_INTERCEPT[1], 1
+    variances[:, standing.shape[1]] = DEPTH_VARIANCE
     variances[PRESENCE, -factors - 1 :] *= settings["presence_ratio"]
     return {
         "log_rates": np.ascontiguousarray(np.where(seen, logs, ABSENT)),
