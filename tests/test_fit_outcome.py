@@ -206,3 +206,23 @@ def test_bracods_slab_variance_is_another_way_to_fix_its_spike():
         for given in ({"spike_sd": 0.001}, {"slab_variance": 0.25})
     )
     np.testing.assert_allclose(by_slab["probability"], by_spike["probability"], atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["number", "two groups"])
+@pytest.mark.parametrize("subject", [["mouse"], ["mouse", "cage"]])
+def test_an_outcome_measured_once_per_subject_is_regressed_on_the_subjects_means(kind, subject):
+    rng = np.random.default_rng(0)
+    mouse, own = np.repeat(np.arange(60), 3), rng.normal(size=(60, 30))
+    latent = np.exp(own[mouse] + rng.normal(0, 0.3, (180, 30)))
+    counts = rng.multinomial(20_000, latent / latent.sum(axis=1, keepdims=True))
+    weight = (2 * own[:, 0] + rng.normal(size=60))[mouse]
+    outcome = weight if kind == "number" else np.where(weight > 0, "heavy", "fine")
+    table, metadata = frames(counts, y=outcome, mouse=mouse, cage=mouse // 4)
+    posterior = dmsel.fit_outcome(table, metadata, "y", subject=subject)
+    rows = dmsel.select(posterior)
+    assert rows.loc[rows["selected"], "feature_id"].tolist() == ["f0000"]
+    assert posterior.terms["unit"].item().endswith("averaged within mouse")
+    if kind == "number":
+        assert rows["effect_low"][0] < 2 < rows["effect_high"][0]
+        predicted = dmsel.predict(posterior, table)
+        assert ((predicted["prediction_low"] < weight) & (weight < predicted["prediction_high"])).mean() > 0.9

@@ -27,7 +27,7 @@ def credible_sets(
         if not free[seed]:
             continue
         members, covered, eligible = [seed], present[seed], np.flatnonzero(free[seed + 1 :]) + seed + 1
-        while len(members) < most and (len(members) == 1 or covered.mean() < COVERAGE):
+        while len(members) < most and (len(members) == 1 or _coverage(covered, chances[members]) < COVERAGE):
             eligible = eligible[np.abs(unit[eligible] @ unit[members[-1]]) >= LEAST_CORRELATION]
             if chances[members].sum() + chances[eligible].sum() < COVERAGE:
                 break
@@ -35,10 +35,15 @@ def credible_sets(
             if best is None:
                 break
             members, covered, eligible = [*members, best], covered | present[best], eligible[eligible != best]
-        if len(members) > 1 and covered.mean() >= COVERAGE:
+        if len(members) > 1 and (coverage := _coverage(covered, chances[members])) >= COVERAGE:
             free[members] = False
-            sets.append((taxa[members].tolist(), float(covered.mean())))
+            sets.append((taxa[members].tolist(), coverage))
     return sets
+
+
+def _coverage(covered: np.ndarray, chances: np.ndarray) -> float:
+    """Members are chosen on the stored draws, which flatters them. Their chances, from all sweeps, are a bound."""
+    return float(min(covered.mean(), chances.sum()))
 
 
 def _unit_rows(rows: np.ndarray) -> np.ndarray:

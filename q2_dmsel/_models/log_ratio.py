@@ -1,6 +1,6 @@
 """The default model of an outcome: a sparse regression on log abundances relative to a robust reference."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -8,9 +8,10 @@ import numpy as np
 
 from .._design.study import Study
 from .._kernels.log_ratio import LogRatioKernel
-from .base import Columns, Kernel, State
+from .base import Columns, Findings, Kernel, State
 from .log_abundances import as_reads, counting_variances, fit_log_normals, log_ratios
 from .outcome import MOST_SLAB_VARIANCE, OutcomeModel, Regressors, baseline_rows, checked_slab, inclusion_prior
+from .subject_means import subject_means
 
 LEAST_SLAB_INFORMATION = 8.0  # slab variance x samples: a typical effect is then at least 2.8 standard errors
 LEAST_PREDICTOR_SD = 0.05  # a taxon that hardly varies is not blown up to the size of the others
@@ -61,30 +62,35 @@ class LogRatio(OutcomeModel):
         super().__init__(study, priors, outcome, regressors)
         values = np.zeros(len(self.used))
         values[self.used] = (self.values - self.centre) / self.sd
-        groupings = _groupings(study)
+        groupings, design, witnesses = _groupings(study.subjects), regressors.design, self.used
+        self.means = subject_means(study, study.outcome_values(outcome))
+        if self.means:
+            groupings, witnesses = _groupings(self.means.groupings), self.means.first
+            design = self.means.of(_design(study, groupings, design[-self.taxa :]))
+        values *= witnesses
         further = [np.full(codes.max() + 1, _SUBJECT + number) for number, codes in enumerate(groupings[1:], 1)]
         learns_slab = priors["slab_variance"] == "learn"
         prior = Prior(
-            *inclusion_prior(priors["prior_inclusion"], self.taxa, len(self.values)),
+            *inclusion_prior(priors["prior_inclusion"], self.taxa, witnesses.sum()),
             learns_slab=learns_slab,
-            slab_range=(LEAST_SLAB_INFORMATION / len(self.values), 4.0 if self.binary else MOST_SLAB_VARIANCE),
+            slab_range=(min(LEAST_SLAB_INFORMATION / witnesses.sum(), 2.0), 4.0 if self.binary else MOST_SLAB_VARIANCE),
             standing_variance=25.0 if self.binary else 1e4,
             subject_range=(1e-4, 25.0 if self.binary else 1e3),
         )
         self.variances = 1 + max(1, len(groupings))
         sources = np.concatenate([np.full(self.baseline, -1), *further]).astype(np.intp)
-        favour = np.ones(len(regressors.design))
+        favour = np.ones(len(design))
         if not prior.rate:
             prevalence = np.count_nonzero(study.counts[self.used], axis=0).clip(1)
             favour[len(sources) :] = prevalence / prevalence.mean()
         self.data = Data(
-            design=regressors.design,
+            design=design,
             sources=sources,
             favour=favour,
             units=self.sd / regressors.scales,
             outcome=values,
             binary=self.binary,
-            weights=self.used.astype(float),
+            weights=witnesses.astype(float),
             subject_of=np.ascontiguousarray(groupings[0] if groupings else [], np.intp),
             prior=prior,
         )
@@ -96,7 +102,7 @@ class LogRatio(OutcomeModel):
         ratios = regressors.design[-len(regressors.scales) :].T * regressors.scales
         errors = _counting_variances(study, ratios, regressors.fitted)
         for model in models:
-            if not model.data.binary:
+            if not (model.data.binary or model.means):
                 model.data = replace(model.data, weights=model._sample_weights(errors))
         return models
 
@@ -126,8 +132,7 @@ class LogRatio(OutcomeModel):
         sd = logs.std(axis=0, ddof=1).clip(LEAST_PREDICTOR_SD)
         scales = np.sqrt(sd * np.median(sd))
         logs /= scales
-        indicators = [codes == np.arange(codes.max() + 1)[:, None] for codes in _groupings(study)[1:]]
-        return Regressors(np.ascontiguousarray(np.vstack([baseline_rows(study), *indicators, logs.T])), scales, fitted)
+        return Regressors(_design(study, _groupings(study.subjects), logs.T), scales, fitted)
 
     @classmethod
     def log_abundances(cls, study: Study, fitted: Columns) -> np.ndarray:
@@ -139,7 +144,7 @@ class LogRatio(OutcomeModel):
 
     def start(self, rng: np.random.Generator) -> State:
         data, standing = self.data, len(self.data.sources)
-        most = min(self.taxa, int(self.used.sum()))
+        most = min(self.taxa, np.count_nonzero(data.weights))
         chosen = standing + rng.choice(self.taxa, rng.integers(min(most, 5) + 1), replace=False)
         members = np.zeros(standing + most, np.intp)
         members[: standing + len(chosen)] = [*range(standing), *chosen]
@@ -162,10 +167,15 @@ class LogRatio(OutcomeModel):
         baseline = state["coefficients"][: self.baseline, None] * self.sd
         baseline[0] += self.centre
         between = sum(state["variances"][_SUBJECT:].tolist()) if len(self.data.subject_of) else 0
+        variance = state["noise"] * (1 + between)
+        if self.means:  # one new sample is a noisy witness of its subject's mean
+            active = np.flatnonzero(state["coefficients"][-self.taxa :]) - self.taxa
+            deviations = self.regressors.design[active] - self.data.design[active]
+            variance = variance + np.mean((state["coefficients"][active] @ deviations)[self.used] ** 2)
         return {
             "effect": (state["coefficients"][-self.taxa :] * self.data.units)[:, None],
             "baseline": baseline,
-            "residual_sd": self.sd * (state["noise"] * (1 + between)) ** 0.5,
+            "residual_sd": self.sd * variance**0.5,
         }
 
     def trace(self, state: State) -> dict[str, float]:
@@ -174,12 +184,23 @@ class LogRatio(OutcomeModel):
             trace["subject_variance"] = state["variances"][_SUBJECT:].sum()
         return trace | {"noise_variance": state["noise"][0]}
 
+    def findings(self, states: Sequence[State], sweeps: int, draws: Columns) -> Findings:
+        findings = super().findings(states, sweeps, draws)
+        if self.means:
+            findings.terms["unit"] += f", averaged within {self.means.column}"
+        return findings
+
+
+def _design(study: Study, groupings: Sequence[np.ndarray], taxa: np.ndarray) -> np.ndarray:
+    indicators = [codes == np.arange(codes.max() + 1)[:, None] for codes in groupings[1:]]
+    return np.ascontiguousarray(np.vstack([baseline_rows(study), *indicators, taxa]))
+
 
 def _counting_variances(study: Study, ratios: np.ndarray, fitted: Columns) -> np.ndarray:
     return counting_variances(as_reads(study.counts, study.is_counts), ratios, fitted["log_variance"])
 
 
-def _groupings(study: Study) -> list[np.ndarray]:
+def _groupings(subjects: Iterable[np.ndarray]) -> list[np.ndarray]:
     """Return the subject columns that have repeats, with the finest first. The kernel takes the rest as indicators."""
-    repeated = [codes for codes in study.subjects if codes.max() + 1 < len(codes)]
+    repeated = [codes for codes in subjects if codes.max() + 1 < len(codes)]
     return sorted(repeated, key=lambda codes: -codes.max())
