@@ -4,7 +4,7 @@ cimport cython
 
 import numpy as np
 
-from batched cimport clear, packed, product
+from batched cimport clear, packed
 from logistic_normal_basis cimport basis_scratch, update_basis
 from logistic_normal_cells cimport close_cells, open_cells
 from logistic_normal_chain cimport BLOCK, Chain, acts, first_factor, weigh_residuals
@@ -115,7 +115,8 @@ cdef class Kernel:
         c.share_count = data["shares"].shape[1]
         self._bind_data(data)
         self._bind_state(state)
-        self._allocate()
+        self._allocate_chain()
+        self._allocate_term()
 
     def warm_up(self, Py_ssize_t sweeps):
         """Sweep, and adapt the proposals."""
@@ -208,17 +209,22 @@ cdef class Kernel:
         c.direct_chances = self._reals(state["direct_chances"], c.terms * c.taxa)
         c.shift_chances = self._reals(state["shift_chances"], c.terms)
 
-    cdef _allocate(self):
+    cdef _allocate_chain(self):
         cdef Chain* c = &self.chain
-        cdef Term* t = &self.term
-        cdef Py_ssize_t cells = c.samples * c.columns, longest = max(c.samples, c.columns), size = c.factors + 1
-        cdef Py_ssize_t joint = max(min(<Py_ssize_t> BLOCK, c.regressor_count), size, c.widest + 1)
+        cdef Py_ssize_t cells = c.samples * c.columns, longest = max(c.samples, c.columns)
+        cdef Py_ssize_t joint = max(min(<Py_ssize_t> BLOCK, c.regressor_count), c.factors + 1, c.widest + 1)
         weights = np.ones((c.samples, c.columns))  # those of presence and of the scale never change
         weights[:, c.columns - 1] = c.settings.scale_precision
         c.weights, c.residuals, c.weighted = self._reals(weights, cells), self._scratch(cells), self._scratch(cells)
         c.pairs, c.gram = self._scratch(packed(joint, 0) * longest), self._scratch(packed(joint, 0) * longest)
         c.score = self._scratch(joint * longest)
-        c.work = self._scratch(max((2 * joint + 8) * c.columns + c.rate_count + c.shift_count + c.share_count, basis_scratch(c)))
+        grids = c.rate_count + c.shift_count + c.share_count
+        c.work = self._scratch(max((2 * joint + 8) * c.columns + grids, basis_scratch(c)))
+
+    cdef _allocate_term(self):
+        cdef Chain* c = &self.chain
+        cdef Term* t = &self.term
+        cdef Py_ssize_t size = c.factors + 1
         t.information = self._scratch(packed(c.widest, 0) * c.columns)
         t.factor = self._scratch(packed(c.widest, 0) * c.columns)
         t.score, t.change = self._scratch(c.widest * c.columns), self._scratch(c.widest * c.columns)

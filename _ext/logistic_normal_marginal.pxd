@@ -2,7 +2,7 @@
 #
 # Latent values make a taxon look better known than it is, so draws given them take small steps wherever a zero may be
 # an absence or a miss. These moves run between the two halves of logistic_normal_cells.pxd, when a zero's residual is
-# that of its ceiling: it is seen with probability Phi(presence) * P(log rate > ceiling).
+# that of its ceiling. A cell is not zero with probability Phi(presence) * P(log rate > ceiling).
 
 from libc.math cimport exp, sqrt
 
@@ -22,7 +22,7 @@ cdef struct Proposal:
     Py_ssize_t stride, width  # of x
     double* steps  # width x 2 taxa
     double* sharpening  # taxa: multiplies the square root of the noise's precision
-    double* gains  # taxa: the log ratio of priors and proposals; then 1 if accepted and 0 if not
+    double* gains  # taxa: the log ratio of priors and proposals
     double* likelihoods  # taxa: the present log likelihood
     double* work
 
@@ -52,9 +52,10 @@ cdef inline void _begin(
 
 
 cdef inline void _log_likelihoods(const Chain* c, const Proposal* p, double* out) noexcept nogil:
+    # Up to a constant: each count's normal density and presence, and each zero's chance of being one.
     cdef Py_ssize_t i, a, j, taxa = c.taxa
     cdef double* residuals = p.work + taxa
-    cdef double* probits = p.work + 2 * taxa  # negated
+    cdef double* probits = residuals + taxa  # negated, and filled with `residuals`
     cdef double* tails = p.work + 3 * taxa
     cdef double* products = p.work + 4 * taxa
     cdef const double* sharpening = p.sharpening
@@ -90,8 +91,7 @@ cdef inline void _decide(Chain* c, Proposal* p, double* coefficients) noexcept n
     cdef double* proposed = p.work
     _log_likelihoods(c, p, proposed)
     for j in range(taxa):
-        p.gains[j] = accept(c.rng, p.gains[j] + proposed[j] - p.likelihoods[j])
-        if p.gains[j]:
+        if accept(c.rng, p.gains[j] + proposed[j] - p.likelihoods[j]):
             p.likelihoods[j] = proposed[j] - c.seen_counts[j] * vector_log(p.sharpening[j])
         else:
             p.sharpening[j] = 1

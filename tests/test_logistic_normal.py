@@ -185,7 +185,9 @@ def test_fixed_priors_are_returned_where_the_data_say_nothing():
 
 def test_predictive_check_agrees_with_a_table_from_the_model():
     rng = np.random.default_rng(14)
-    counts = draw_counts(rng, np.zeros((120, 30)), noise=1, reads=10) * (rng.random((120, 30)) < np.linspace(0.4, 1, 30))
+    counts = draw_counts(rng, np.zeros((120, 30)), noise=1, reads=10) * (
+        rng.random((120, 30)) < np.linspace(0.4, 1, 30)
+    )
     features = fit(counts, "dose", {"chains": 4, "draws": 100}, dose=rng.normal(size=120)).features
     for name in ("zeros", "spread"):
         inside = features[f"observed_{name}"].between(features[f"fitted_{name}_low"], features[f"fitted_{name}_high"])
@@ -224,7 +226,9 @@ def test_extreme_tables_give_finite_results(name):
 
 @settings(max_examples=25)
 @given(
-    arrays(np.int64, st.tuples(st.integers(6, 12), st.integers(2, 9)), elements=st.sampled_from([0, 0, 1, 3, 80, 10**9]))
+    arrays(
+        np.int64, st.tuples(st.integers(6, 12), st.integers(2, 9)), elements=st.sampled_from([0, 0, 1, 3, 80, 10**9])
+    )
 )
 def test_any_small_table_gives_finite_results(counts):
     counts[:, :2] += 1

@@ -51,7 +51,9 @@ def statistics(model, state):
         "agreement": (np.tanh(probits) * present).mean(),
         "scale": np.tanh(state["regressors"][:, -1] ** 2 / 4).mean(),
         "factors": np.tanh(state["regressors"][:, first:-1] ** 2).mean(),
-        "tie": np.tanh(state["coefficients"][first:-1, :taxa] * state["coefficients"][first:-1, taxa : 2 * taxa]).mean(),
+        "tie": np.tanh(
+            state["coefficients"][first:-1, :taxa] * state["coefficients"][first:-1, taxa : 2 * taxa]
+        ).mean(),
         "level": state["means"][0, 0],
         "richness": (state["means"][1, 1:-1] ** 2).mean(),
         "intercept variance": np.log(state["variances"][0, 0]),
@@ -64,7 +66,11 @@ def statistics(model, state):
         "noise precision": np.log(state["noise_precisions"]).mean(),
         "noise scale": np.log(state["noise_scale"][0]),
     }
-    for name, columns in {"abundance": slice(taxa), "presence": slice(taxa, 2 * taxa), "f": slice(2 * taxa, -1)}.items():
+    for name, columns in {
+        "abundance": slice(taxa),
+        "presence": slice(taxa, 2 * taxa),
+        "f": slice(2 * taxa, -1),
+    }.items():
         blocks = {"standing": state["coefficients"][1 : first - (name == "f")], "subjects": state["subject_effects"]}
         blocks |= dict(zip(model.terms, np.split(state["effects"], model.data["term_starts"][1:-1])))
         if name != "f":
@@ -85,7 +91,9 @@ def statistics(model, state):
 
 def trial_of(model, kernel_settings=None):
     template = model.start(np.random.default_rng(0))
-    settings = model.settings | (kernel_settings or {})
+    # Long steps and many flips, or the Gibbs draws that follow would hide a fault in them.
+    template["baseline_moments"][3:] = np.array([0.5, -0.2, 0.5, 0.1, 0, 0.3])[:, None]
+    settings = model.settings | {"flips": 5} | (kernel_settings or {})
 
     def trial(rng):
         state, counts = draw_prior(model, template, rng)
