@@ -12,13 +12,14 @@ from logistic_normal_community cimport draw_shift, prepare_slides, slide_factors
 from logistic_normal_direct cimport draw_associations, weigh_associations
 from logistic_normal_factors cimport update_coefficients, update_factors
 from logistic_normal_marginal cimport learn_baselines, update_marginally
-from logistic_normal_report cimport find_indirect_effects, tally_effects, tally_evidence
+from logistic_normal_report cimport find_indirect_effects, note_information, tally_effects, tally_evidence
 from logistic_normal_responders cimport find_responders, update_responder_share
 from logistic_normal_slab cimport Term
 from logistic_normal_subjects cimport project, release_subjects, restore_intercepts, restore_subjects
 from logistic_normal_swaps cimport swap_terms
+from logistic_normal_trades cimport trade_with_subjects
 from logistic_normal_variances cimport update_noise, update_priors
-from variates cimport generator_of
+from variates cimport generator_of, random_index
 from vector cimport add_scaled, cloned
 
 
@@ -38,13 +39,15 @@ cdef cloned _update_standing(Chain* c) noexcept nogil:
 
 
 cdef cloned _update_terms(Chain* c, Term* t, Py_ssize_t grouping) noexcept nogil:
-    cdef Py_ssize_t term
+    # The order is random, so that chains do not all fall for the same one of two competing terms.
+    cdef Py_ssize_t step, first = random_index(c.rng, c.terms), backwards = random_index(c.rng, min(c.terms, 2))
     if grouping >= 0:
+        trade_with_subjects(c, grouping)
         release_subjects(c, grouping)
     weigh_residuals(c)
     swap_terms(c, t, grouping)
-    for term in range(c.terms):
-        _update_term(c, t, term, grouping)
+    for step in range(c.terms):
+        _update_term(c, t, (first + (c.terms - step if backwards else step)) % c.terms, grouping)
     restore_intercepts(c, grouping)
     if grouping >= 0:
         restore_subjects(c, grouping)
@@ -58,6 +61,8 @@ cdef inline void _update_term(Chain* c, Term* t, Py_ssize_t term, Py_ssize_t gro
     t.index, t.width = term, c.term_starts[term + 1] - c.term_starts[term]
     t.effects = c.effects + c.term_starts[term] * c.columns
     project(c, grouping, c.design + c.term_starts[term], c.covariates, t.width, t.information, t.score)
+    if c.tallying:
+        note_information(c, t, grouping)
     find_responders(c, term, t.responders)
     clear(t.change, t.width * c.columns)
     clear(t.shift_steps, t.width * (c.factors + 1))
@@ -172,6 +177,8 @@ cdef class Kernel:
         c.partner_starts = self._indices(data["partner_starts"], c.terms + 1)
         c.partners = self._indices(data["partners"], c.partner_starts[c.terms])
         c.partner_weights = self._reals(data["partner_weights"], c.partner_starts[c.terms])
+        c.rotation_starts = self._indices(data["rotation_starts"], c.partner_starts[c.terms] + 1)
+        c.rotations = self._reals(data["rotations"], c.rotation_starts[c.partner_starts[c.terms]])
         c.presence_weights = self._reals(data["presence_weights"], c.taxa)
         c.mean_priors = self._reals(data["mean_priors"], 6 * c.regressor_count)
         c.variance_scales = self._reals(data["variance_scales"], 3 * c.regressor_count)
@@ -217,7 +224,7 @@ cdef class Kernel:
         weights[:, c.columns - 1] = c.settings.scale_precision
         c.weights, c.residuals, c.weighted = self._reals(weights, cells), self._scratch(cells), self._scratch(cells)
         c.pairs, c.gram = self._scratch(packed(joint, 0) * longest), self._scratch(packed(joint, 0) * longest)
-        c.score = self._scratch(joint * longest)
+        c.score, c.least_information = self._scratch(joint * longest), self._scratch(c.terms * c.columns)
         grids = c.rate_count + c.shift_count + c.share_count
         c.work = self._scratch(max((2 * joint + 8) * c.columns + grids, basis_scratch(c)))
 
@@ -231,7 +238,7 @@ cdef class Kernel:
         t.whitened, t.candidates = self._scratch(c.widest * c.columns), self._scratch(c.widest * c.columns)
         t.log_factors, t.tilts, t.pulls = self._scratch(c.columns), self._scratch(c.columns), self._scratch(c.columns)
         t.sharpness, t.leanings, t.included = self._scratch(c.columns), self._scratch(c.columns), self._scratch(c.taxa)
-        t.difference = self._scratch(c.samples)
+        t.difference = self._scratch(c.samples * c.widest)
         t.indirect, t.responders = self._scratch(c.widest * c.columns), self._scratch(c.taxa)
         t.odds, t.chances, t.associated = self._scratch(3 * c.columns), self._scratch(c.columns), self._scratch(c.taxa)
         t.shift_factors, t.shift_steps = self._scratch(c.widest * size * size), self._scratch(c.widest * size)

@@ -67,7 +67,9 @@ cdef struct Chain:
     const Py_ssize_t* subject_starts  # groupings + 1
     const Py_ssize_t* partner_starts  # terms + 1, into the next two
     const Py_ssize_t* partners  # terms to swap with
-    const double* partner_weights  # the probability of choosing each, with the sign of its correlation
+    const double* partner_weights  # the probability of choosing each
+    const Py_ssize_t* rotation_starts  # for each of those, into the next
+    const double* rotations  # width x width: turns a partner's effects into the term's own
     const double* presence_weights  # taxa: how much presence counts beside abundance; 0 for a taxon without zeros
 
     # Priors that are arrays
@@ -115,6 +117,7 @@ cdef struct Chain:
     double* pairs  # products of pairs of regressors or loadings
     double* gram  # a batch of matrices
     double* score  # a batch of vectors
+    double* least_information  # terms x columns: a term's mean information, under the grouping that leaves least
     double* work  # any move's own
 
 

@@ -18,7 +18,8 @@ cdef inline void prepare_slides(Chain* c, Term* t) noexcept nogil:
             multiply(c.work + k * columns, loadings(c, k), t.information + packed(a, a) * columns, columns)
         factor = t.shift_factors + a * size * size
         product(factor, size, 0, 1, c.work, columns, b"N", loadings(c, 0), columns, b"T", size, columns, size)
-        cholesky(factor, size, size)
+        if not cholesky(factor, size, size):  # a column of zeros, as an empty cell of an interaction leaves
+            factor[0] = 0
 
 
 cdef inline void slide_factors(Chain* c, Term* t) noexcept nogil:
@@ -26,6 +27,8 @@ cdef inline void slide_factors(Chain* c, Term* t) noexcept nogil:
     cdef Py_ssize_t a, k, size = c.factors + 1, columns = c.columns
     cdef double* step = c.work + columns
     for a in range(t.width):
+        if t.shift_factors[a * size * size] == 0:
+            continue
         for k in range(size):
             step[k] = dot(loadings(c, k), t.score + a * columns, columns)
         solve_lower(t.shift_factors + a * size * size, size, size, step)

@@ -47,14 +47,14 @@ cdef inline void _update_block(Chain* c, Py_ssize_t line, Py_ssize_t first, Py_s
     x = c.regressors + first
     product(c.score, count, 0, 1, x, c.regressor_count, b"T", c.weighted + start, c.columns, b"N", size, n, count)
     for a in range(size):
-        _add_prior(c, line, first + a, c.gram + packed(a, a) * count, c.score + a * count)
+        add_prior(c, line, first + a, c.gram + packed(a, a) * count, c.score + a * count)
     _draw_steps(c, size, count)
     for a in range(size):
         add_scaled(c.coefficients + (first + a) * c.columns + start, 1, c.score + a * count, count)
     product(c.residuals + start, c.columns, 1, -1, x, c.regressor_count, b"N", c.score, count, b"N", n, size, count)
 
 
-cdef inline void _add_prior(
+cdef inline void add_prior(
     const Chain* c, Py_ssize_t line, Py_ssize_t regressor, double* precision, double* score
 ) noexcept nogil:
     # Add the curvature and slope of the log prior of one regressor's coefficients.

@@ -80,14 +80,22 @@ cdef inline void tally_evidence(Chain* c, const Term* t, double share) noexcept 
             add_product(evidence, share, views + (3 * a + view) * taxa, lengths + view * taxa, taxa)
 
 
+cdef inline void note_information(Chain* c, const Term* t, Py_ssize_t grouping) noexcept nogil:
+    # One grouping is integrated out at a time, and a term of whole cages looks sure when that one is the mice.
+    cdef Py_ssize_t a, j
+    cdef double* least = c.least_information + t.index * c.columns
+    clear(c.work, c.columns)
+    for a in range(t.width):
+        add_scaled(c.work, 1.0 / t.width, t.information + packed(a, a) * c.columns, c.columns)
+    for j in range(c.columns):
+        least[j] = c.work[j] if grouping <= 0 or c.work[j] < least[j] else least[j]
+
+
 cdef inline void _find_inverse_errors(const Chain* c, const Term* t, double* out) noexcept nogil:
     # 1 / the standard error of each total effect, from the taxon's own noise and from that of the factors.
-    cdef Py_ssize_t a, k, j, count = 2 * c.taxa
-    clear(out, c.columns)
-    for a in range(t.width):
-        add_scaled(out, 1.0 / t.width, t.information + packed(a, a) * c.columns, c.columns)
+    cdef Py_ssize_t k, j, count = 2 * c.taxa
     for j in range(c.columns):
-        out[j] = 1 / (out[j] + 1e-6)
+        out[j] = 1 / (c.least_information[t.index * c.columns + j] + 1e-6)
     for k in range(c.factors):
         add_product(out, out[count + k], loadings(c, k), loadings(c, k), count)
     for j in range(count):

@@ -29,6 +29,7 @@ def tiny_model(formula, priors=None, **preparation):
         dose=dose,
         twin=0.3 * rng.normal(size=10) - dose,
         group=list("aabbccaabc"),
+        kind=list("wwuuvvwwuw"),
         age=rng.normal(size=10),
         mouse=list("mmnnooppqr"),
         cage=list("xxxxyyyyzz"),
@@ -79,6 +80,10 @@ def statistics(model, state):
         values |= {f"{name} {key}": np.tanh(rows[:, columns] ** 2).mean() for key, rows in blocks.items() if len(rows)}
         if len(state["subject_variances"]):
             values[f"{name} subject variance"] = np.log(state["subject_variances"][:, columns]).mean()
+    # A move that shifts effects or factors wrongly leaves them in the residuals.
+    residuals = np.tanh(np.sqrt(precisions) * (state["log_rates"] - means)) * present
+    for name, columns in {"terms": model.data["design"], "factors": np.tanh(state["regressors"][:, first:-1])}.items():
+        values[f"residuals along {name}"] = np.tanh((columns.T @ residuals) ** 2 / 10).mean()
     included = state["effects"][model.data["term_starts"][:-1], : 2 * taxa].reshape(-1, 2, taxa).any(axis=1)
     values |= {"included": included.mean(), "shared": (included.mean(axis=0) ** 2).mean()}
     values["signs"] = (state["increase_shares"][0] - 0.5) * np.sign(state["effects"][0, : 2 * taxa]).mean()
@@ -114,6 +119,7 @@ def trial_of(model, kernel_settings=None):
 CASES = {
     "one term": {"formula": "dose"},
     "subjects and categories": {"formula": "dose + twin + group", "adjust": "age", "subject": ["mouse", "cage"]},
+    "similar categories": {"formula": "group + kind"},
     "fixed priors": {"formula": "dose + group", "priors": {"prior_inclusion": 0.3, "slab_variance": 0.8}},
 }
 

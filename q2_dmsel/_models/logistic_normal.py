@@ -143,14 +143,20 @@ def _subject_layout(subjects: np.ndarray) -> Columns:
 
 
 def _partners(design: np.ndarray, term_starts: np.ndarray) -> Columns:
-    """Link closely correlated terms of one column each."""
-    columns = (design[:, term_starts[:-1]] * (np.diff(term_starts) == 1)).T
-    graph = swap_graph(columns.T, least_correlation=0.6)
-    signs = [np.sign(columns[own] @ columns[other]) for own, other in zip(*graph.nonzero())]
+    """Link closely correlated terms of equal width, each pair with the rotation that best turns one into the other."""
+    graph, widths = swap_graph(design, least_correlation=0.6, starts=term_starts), np.diff(term_starts)
+    graph.data *= np.equal(*(widths[ends] for ends in graph.nonzero()))
+    graph.eliminate_zeros()
+    blocks, rotations = np.split(design, term_starts[1:-1], axis=1), {}
+    for own, other in zip(*graph.nonzero()):
+        left, _, right = np.linalg.svd(blocks[own].T @ blocks[other])
+        rotations[own, other] = rotations[other, own].T if other < own else left @ right
     return {
         "partner_starts": graph.indptr.astype(np.intp),
         "partners": graph.indices.astype(np.intp),
-        "partner_weights": graph.data * signs,
+        "partner_weights": graph.data,
+        "rotation_starts": np.cumsum([0, *map(np.size, rotations.values())]),
+        "rotations": np.concatenate([np.empty(0), *map(np.ravel, rotations.values())]),
     }
 
 
