@@ -56,7 +56,9 @@ cdef inline void adapt_ladders(Sampler* s, double share) noexcept nogil:
     cdef Py_ssize_t ladder, first, taxon
     for ladder in range(s.ladders):
         first, taxon = s.taxa + ladder * s.rungs, s.tempered[ladder]
-        if taxon >= 0 and _active_terms(s, taxon) + _active_terms(s, first) < 2 * CROWDED - 2:
+        if taxon >= 0 and (
+            _active_terms(s, taxon) + _active_terms(s, first) < 2 * CROWDED - 2 or _doubt(s, taxon) < 0.5
+        ):
             s.tempered[ladder] = -1
         if s.tempered[ladder] >= 0:
             _freeze(s, ladder, share)
@@ -71,10 +73,15 @@ cdef inline Py_ssize_t _active_terms(const Sampler* s, Py_ssize_t slot) noexcept
     return count
 
 
+cdef inline double _doubt(const Sampler* s, Py_ssize_t taxon) noexcept nogil:
+    # The flips worth trying, beyond the floor that every active term gets. Many clear effects need no ladder.
+    return s.activity[taxon] - 0.1 * _active_terms(s, taxon)
+
+
 cdef inline bint _raise_ladder(Sampler* s, Py_ssize_t ladder) noexcept nogil:
     cdef Py_ssize_t taxon, slot, k, active, chosen = -1, most = CROWDED - 1
     for taxon in range(s.taxa):
-        active = _active_terms(s, taxon) if s.activity[taxon] > 0.5 else 0
+        active = _active_terms(s, taxon) if _doubt(s, taxon) > 1 else 0
         for k in range(s.ladders):
             active *= s.tempered[k] != taxon
         if active > most:

@@ -7,9 +7,10 @@ from q2_dmsel._signature import REQUIRED, Action, Option
 
 INTRODUCTION = """# Reference
 
-Each action is a function of `q2_dmsel`, a `dmsel` command and a `qiime dmsel` action, with hyphens for underscores outside
-Python. In Python a table may also be a `biom.Table` or a samples × features DataFrame, and metadata a DataFrame indexed by
-sample ID. Bad input raises `InputError`, a `ValueError`. `load(path)` opens a stored `Posterior`; see `help(Posterior)`.
+Each action is a function of `q2_dmsel`, a `dmsel` command and a `qiime dmsel` action, with hyphens for underscores
+outside Python. In Python a table may also be a `biom.Table` or a samples × features DataFrame, and metadata a
+DataFrame indexed by sample ID. Bad input raises `InputError`, a `ValueError`. `load(path)` opens a stored
+`Posterior`; see `help(Posterior)`.
 
 An option that several actions share is described under the first.
 """

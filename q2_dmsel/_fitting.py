@@ -56,12 +56,12 @@ def fit_study(
 def extend_posterior(posterior: Posterior, draws: int | None, resources: Resources, saving: Saving) -> Posterior:
     """Add `draws` sweeps to each chain, or sample until the diagnostics pass."""
     longest = int(posterior.diagnostics["draws"].max())
-    if draws is None:
-        options = posterior.options | {"draws": None, "max_draws": longest + max(longest, Sampling().max_draws)}
-    else:
-        options = posterior.options | {"draws": longest + draws}
     with connected(resources) as resources, serial_blas():
-        models = build_models(posterior.study, posterior.model, options)
+        models = build_models(posterior.study, posterior.model, posterior.options)
+        if draws is None:
+            options = posterior.options | {"draws": None, "max_draws": longest + max(longest, models[0].most_sweeps)}
+        else:
+            options = posterior.options | {"draws": longest + draws}
 
         def reopened() -> list[Run]:
             recorded = {"draws": posterior.group("posterior"), "traces": posterior.group("sample_stats")}

@@ -94,7 +94,8 @@ class Sampling:
     draws
         Sweeps that each chain keeps. By default sampling goes on until the diagnostics pass.
     max_draws
-        Without `draws`, stop at this many sweeps per chain even if the diagnostics have not passed.
+        Without `draws`, stop at this many sweeps per chain even if the diagnostics have not passed. The default
+        is 50,000, and falls to 1,000 for the largest tables.
     random_seed
         The same seed gives the same result, for any number of threads or workers.
     """
@@ -102,7 +103,7 @@ class Sampling:
     chains: Annotated[int, Range(1, 256)] = 4
     warmup: Annotated[int, Range(0)] | None = None
     draws: Annotated[int, Range(1)] | None = None
-    max_draws: Annotated[int, Range(1)] = 50_000
+    max_draws: Annotated[int, Range(1)] | None = None
     random_seed: Annotated[int, Range(0)] = 0
 
 

@@ -8,8 +8,9 @@ import pytest
 from support import assert_same_posterior, small_study
 
 import q2_dmsel as dmsel
+from q2_dmsel._models.dm import DirichletMultinomial
 from q2_dmsel._results import assembly
-from q2_dmsel._sampling import chain, limits
+from q2_dmsel._sampling import chain, diagnostics, limits
 
 quiet = pytest.mark.filterwarnings("ignore::q2_dmsel.UnsettledWarning")
 
@@ -36,6 +37,13 @@ def test_reaching_the_cap_is_said_everywhere_and_extend_finishes_the_job():
     assert "unsettled" in repr(posterior)
     assert dmsel.extend(posterior).converged
     assert posterior.diagnostics["draws"].item() == 40
+
+
+@quiet
+def test_the_default_cap_falls_with_the_size_of_the_table(monkeypatch):
+    monkeypatch.setattr(diagnostics, "MOST_PROBABILITY_ERROR", 1e-9)
+    monkeypatch.setattr(DirichletMultinomial, "cell_sweeps", 40 * 8 * 1200)
+    assert fit().diagnostics["draws"].item() == 1200
 
 
 @quiet

@@ -56,6 +56,7 @@ class Model(ABC):
     effects: ClassVar[tuple[str, ...]] = ("effect",)
     warmup: ClassVar[int] = 500
     first_check: ClassVar[int] = 256  # sweeps per chain before the diagnostics are first looked at
+    cell_sweeps: ClassVar[float] = np.inf  # cells of the table x sweeps that a chain does in about five minutes
     # The axes of each array of `draw`. An outcome model gives each a "term" or "contrast" axis, to join outcomes on.
     draw_axes: ClassVar[Mapping[str, tuple[str, ...]]] = {"effect": ("feature", "contrast")}
 
@@ -72,6 +73,11 @@ class Model(ABC):
     def for_study(cls, study: Study, priors: Mapping[str, Any]) -> Sequence["Model"]:
         """Return the independent posteriors of a study."""
         return [cls(study, priors)]
+
+    @property
+    def most_sweeps(self) -> int:
+        """The default cap on a chain's length."""
+        return int(np.clip(self.cell_sweeps / self.study.counts.size, 1_000, 50_000))
 
     @abstractmethod
     def start(self, rng: np.random.Generator) -> State:

@@ -144,7 +144,7 @@ class LogRatio(OutcomeModel):
 
     def start(self, rng: np.random.Generator) -> State:
         data, standing = self.data, len(self.data.sources)
-        most = min(self.taxa, np.count_nonzero(data.weights))
+        most = min(self.taxa, int(np.count_nonzero(data.weights)))
         chosen = standing + rng.choice(self.taxa, rng.integers(min(most, 5) + 1), replace=False)
         members = np.zeros(standing + most, np.intp)
         members[: standing + len(chosen)] = [*range(standing), *chosen]

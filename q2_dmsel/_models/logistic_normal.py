@@ -24,6 +24,7 @@ class LogisticNormal(Model):
     effects = ("effect", "prevalence_effect")
     draw_axes: ClassVar[Mapping[str, tuple[str, ...]]] = dict.fromkeys(effects, ("feature", "contrast"))
     warmup = 200
+    cell_sweeps = 2e9
 
     def __init__(self, study: Study, priors: Mapping[str, Any]) -> None:
         super().__init__(study, priors)
@@ -147,7 +148,8 @@ def _partners(design: np.ndarray, term_starts: np.ndarray) -> Columns:
     graph, widths = swap_graph(design, least_correlation=0.6, starts=term_starts), np.diff(term_starts)
     graph.data *= np.equal(*(widths[ends] for ends in graph.nonzero()))
     graph.eliminate_zeros()
-    blocks, rotations = np.split(design, term_starts[1:-1], axis=1), {}
+    blocks = np.split(design, term_starts[1:-1], axis=1)
+    rotations: dict[tuple[int, int], np.ndarray] = {}
     for own, other in zip(*graph.nonzero()):
         left, _, right = np.linalg.svd(blocks[own].T @ blocks[other])
         rotations[own, other] = rotations[other, own].T if other < own else left @ right

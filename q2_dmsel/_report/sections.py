@@ -21,7 +21,7 @@ _SELECTION_COLUMNS = [
     Column("selected", "Selected", "flag"),
     Column("effect", "Effect", interval=True),
     Column("prevalence_effect", "Presence effect", interval=True),
-    Column("direct_effect", "Direct effect", interval=True),
+    Column("direct_effect", "Direct effect"),
     Column("credible_set", "Credible set", "text"),
     Column("mean_abundance", "Mean share", "percent"),
 ]

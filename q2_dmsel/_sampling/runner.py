@@ -47,7 +47,7 @@ def start_runs(models: Sequence[Model], sampling: Sampling) -> list[Run]:
         seeds = np.random.SeedSequence([sampling.random_seed, name]).spawn(sampling.chains)
         chains = [Chain.start(model, seed, sampling.chains, len(models)) for seed in seeds]
         warmup = model.warmup if sampling.warmup is None else sampling.warmup
-        runs.append(Run(model, chains, warmup, sampling.draws or min(model.first_check, sampling.max_draws)))
+        runs.append(Run(model, chains, warmup, sampling.draws or min(model.first_check, _cap(model, sampling))))
     return runs
 
 
@@ -75,14 +75,18 @@ def sample(
         raise
 
 
+def _cap(model: Model, sampling: Sampling) -> int:
+    return sampling.max_draws or model.most_sweeps
+
+
 def _finish_or_lengthen(run: Run, sampling: Sampling) -> None:
     diagnosis = diagnose(run.model, run.chains)
-    if sampling.draws or diagnosis.converged or run.target >= sampling.max_draws:
+    if sampling.draws or diagnosis.converged or run.target >= _cap(run.model, sampling):
         run.diagnosis = diagnosis
         return
     longer = run.target * min(max(diagnosis.shortfall, 1.25), 2)
     batch = 2 * run.chains[0].series["totals"].stride  # whole batches, even if the stride now doubles
-    run.aim_for(min(batch * math.ceil(longer / batch), sampling.max_draws))
+    run.aim_for(min(batch * math.ceil(longer / batch), _cap(run.model, sampling)))
 
 
 def _advance_all(runs: Sequence[Run], models: Sequence[Model], workers: Workers, bar: ProgressBar, due: float) -> None:
