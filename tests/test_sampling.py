@@ -113,11 +113,9 @@ def test_a_run_that_cannot_fit_in_memory_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("where", ["terminal", "notebook", "pipe"])
 def test_progress_and_summary_reach_only_a_person(where, monkeypatch):
-    stream = io.StringIO()
+    stream = type("Stream", (io.StringIO,), {"__module__": "ipykernel.iostream" if where == "notebook" else "io"})()
     stream.isatty = lambda: where == "terminal"
     monkeypatch.setattr(sys, "stderr", stream)
-    if where == "notebook":
-        monkeypatch.setitem(sys.modules, "ipykernel", sys)
     fit()
     for text in ("Sampling", "40 samples, 8 features and 3 terms", "The 4 chains agree"):
         assert (text in stream.getvalue()) == (where != "pipe")
