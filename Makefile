@@ -25,7 +25,7 @@ test: $(VENV)/.extra-test
 lint: $(VENV)/.extra-dev
 	"$(BIN)/ruff" check . .ci
 	"$(BIN)/ruff" format --check . .ci
-	"$(BIN)/cython-lint" _ext/*.pyx _ext/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint _ext/*.pyx _ext/*.pxd
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports" --no-cache
 

@@ -95,7 +95,7 @@ class Sampling:
         Sweeps that each chain keeps. By default sampling goes on until the diagnostics pass.
     max_draws
         Without `draws`, stop at this many sweeps per chain even if the diagnostics have not passed. The default
-        is 50,000, and falls to 1,000 for the largest tables.
+        is 50,000 (150,000 for dm), and falls to 1,000 for the largest tables.
     random_seed
         The same seed gives the same result, for any number of threads or workers.
     """

@@ -56,6 +56,7 @@ class Model(ABC):
     effects: ClassVar[tuple[str, ...]] = ("effect",)
     warmup: ClassVar[int] = 500
     first_check: ClassVar[int] = 256  # sweeps per chain before the diagnostics are first looked at
+    longest: ClassVar[int] = 50_000  # sweeps per chain, by default
     cell_sweeps: ClassVar[float] = np.inf  # cells of the table x sweeps that a chain does in about five minutes
     # The axes of each array of `draw`. An outcome model gives each a "term" or "contrast" axis, to join outcomes on.
     draw_axes: ClassVar[Mapping[str, tuple[str, ...]]] = {"effect": ("feature", "contrast")}
@@ -77,7 +78,7 @@ class Model(ABC):
     @property
     def most_sweeps(self) -> int:
         """The default cap on a chain's length."""
-        return int(np.clip(self.cell_sweeps / self.study.counts.size, 1_000, 50_000))
+        return int(np.clip(self.cell_sweeps / self.study.counts.size, 1_000, self.longest))
 
     @abstractmethod
     def start(self, rng: np.random.Generator) -> State:

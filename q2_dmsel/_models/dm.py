@@ -57,6 +57,7 @@ class DirichletMultinomial(Model):
     )
     prior_defaults: ClassVar[Mapping[str, Any]] = {"prior_inclusion": 0.01, "slab_variance": 10.0}
     warmup = 300
+    longest = 150_000  # its sweeps are quick, and a taxon that it fits badly changes its model only rarely
     cell_sweeps = 2e10
 
     def __init__(self, study: Study, priors: Mapping[str, Any]) -> None:
