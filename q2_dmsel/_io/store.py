@@ -49,7 +49,7 @@ def write_store(path: FilePath, header: Mapping[str, Any], groups: Mapping[str, 
         for name, group in groups.items():
             _write_group(file.create_group(name, track_order=True), group)
     with atomic_output(path) as partial:
-        partial.write_bytes(image.getbuffer())
+        partial.write_bytes(image.getvalue())
 
 
 def read_store(path: FilePath) -> tuple[dict[str, Any], Groups]:
