@@ -4,7 +4,7 @@ VENV ?= .venv
 INSTALL ?= --editable .
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test lint sanitize release-check clean
+.PHONY: demo test lint validate sanitize release-check clean
 
 demo: $(VENV)/.package
 	mkdir -p demo
@@ -25,9 +25,13 @@ test: $(VENV)/.extra-test
 lint: $(VENV)/.extra-dev
 	"$(BIN)/ruff" check . .ci
 	"$(BIN)/ruff" format --check . .ci
-	PATH="$(BIN):$$PATH" cython-lint _ext/*.pyx _ext/*.pxd
+	PATH="$(BIN):$$PATH" cython-lint _ext/*.pyx _ext/*.pxd _ext/*.pxi
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports" --no-cache
+
+# For example VALIDATE_ARGS="rat --models bracod"; see docs/validation.md.
+validate: $(VENV)/.extra-validation
+	"$(BIN)/python" benchmarks/validation $(VALIDATE_ARGS)
 
 sanitize:
 	PYTHON="$(PYTHON)" bash .ci/sanitize

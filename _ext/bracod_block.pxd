@@ -1,4 +1,4 @@
-# A block of taxa that bracod.pyx scans with one factor L of the outcome's covariance, whose inverse is M.
+# A block of taxa that is scanned with one factor L of the outcome's covariance, whose inverse is M.
 #
 # A flip changes M by one rank. M is never formed: the changes are kept, and applied only to the column of X' M X that
 # each later flip needs. A taxon that does not flip thus costs O(1).

@@ -3,9 +3,10 @@
 
 from libc.math cimport exp, expm1, log, sqrt
 
+from batched cimport clear
 from dm_likelihood cimport differentiate, evaluate_trial, factorise, log_posterior, with_prior
 from dm_screening cimport addition_hazard, bayes_factor, deletion_hazard, rescale_scores, screen
-from dm_state cimport Insertion, Point, Sampler, copy_point, design_row, resize, take_trial
+from dm_state cimport Insertion, Point, Sampler, active_terms, copy_point, design_row, resize, take_trial
 from triangular cimport add_outer_product, cholesky, log_diagonal, multiply_upper, solve_lower, solve_upper
 from variates cimport accept, exponential, normal, random_index, uniform
 from vector cimport add_scaled, cloned, dot, multiply
@@ -77,12 +78,10 @@ cdef inline double add_and_delete(Sampler* s) noexcept nogil:
     return activity
 
 
-cdef inline void swap(Sampler* s) noexcept nogil:
+cdef inline void swap(Sampler* s, Py_ssize_t slot) noexcept nogil:
     # Try to replace active terms by correlated ones. A swap keeps the number of active terms, and so of tries.
-    cdef Py_ssize_t term, edge, chosen, active = 0, _
+    cdef Py_ssize_t term = 0, edge, chosen, active = active_terms(s, slot), _
     cdef double remaining
-    for term in range(s.terms):
-        active += s.included[term]
     for _ in range(active):
         chosen = random_index(s.rng, active)
         for term in range(s.terms):
@@ -227,8 +226,7 @@ cdef inline cloned _aim(
     # Score a term at the values in `base`, with the residual corrected to first order for the removal of another.
     cdef Py_ssize_t i, k, n = s.samples
     cdef Point* base = &s.base
-    for i in range(n):
-        s.work[i] = 0
+    clear(s.work, n)
     for k in range(removed.width):
         add_scaled(s.work, effect[k], design_row(s, removed.first + k), n)
     for i in range(n):

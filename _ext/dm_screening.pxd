@@ -1,10 +1,11 @@
 # Cheap approximate odds of every term of one taxon, which decide the flips that are worth an exact evaluation.
 
 from libc.math cimport sqrt
-from scipy.linalg.cython_blas cimport dgemv
 
+from batched cimport clear
 from dm_likelihood cimport with_prior
 from dm_state cimport Insertion, Point, Sampler, design_row
+from products cimport row_products
 from triangular cimport solve_lower, solve_upper
 from vector cimport add_scaled, cloned, dot, multiply, vector_exp
 
@@ -62,8 +63,7 @@ cdef inline cloned rescale_scores(Sampler* s, const Insertion* flipped, double s
         for b in range(a + 1):
             mixture[b] = b == a
         solve_upper(flipped.factor, a + 1, flipped.width, mixture)
-        for k in range(n):
-            s.work[k] = 0
+        clear(s.work, n)
         for b in range(a + 1):
             add_scaled(s.work, mixture[b], design_row(s, flipped.first + b), n)
             for k in range(s.base.size):
@@ -78,10 +78,7 @@ cdef inline cloned rescale_scores(Sampler* s, const Insertion* flipped, double s
 
 cdef inline void _project(Sampler* s, double* values, double* out) noexcept nogil:
     # out[standing:] = design[standing:] @ values
-    cdef int n = s.samples, selectable = s.columns - s.standing, one = 1
-    cdef double keep = 0, take = 1
-    dgemv("T", &n, &selectable, &take, <double*> design_row(s, s.standing), &n, values, &one, &keep,
-          out + s.standing, &one)
+    row_products(out + s.standing, design_row(s, s.standing), s.columns - s.standing, s.samples, values)
 
 
 cdef inline double bayes_factor(double z, double narrowing) noexcept nogil:

@@ -5,6 +5,7 @@
 
 from libc.stdlib cimport free, malloc
 
+from batched cimport clear, copy
 from variates cimport bitgen_t
 from vector cimport add_scaled, cloned
 
@@ -152,16 +153,23 @@ cdef inline Py_ssize_t taxon_of(const Sampler* s, Py_ssize_t slot) noexcept nogi
     return slot if slot < s.taxa else s.tempered[(slot - s.taxa) // s.rungs]
 
 
+cdef inline Py_ssize_t active_terms(const Sampler* s, Py_ssize_t slot) noexcept nogil:
+    cdef Py_ssize_t term, count = 0
+    for term in range(s.terms):
+        count += s.all_included[slot * s.terms + term]
+    return count
+
+
 cdef inline void focus(Sampler* s, Py_ssize_t slot) noexcept nogil:
-    cdef Py_ssize_t copy = slot - s.taxa
-    s.taxon, s.current, s.collapsed = taxon_of(s, slot), s.points + slot, s.dominant[slot] or copy >= 0
+    cdef Py_ssize_t spare = slot - s.taxa  # its place among the tempered copies
+    s.taxon, s.current, s.collapsed = taxon_of(s, slot), s.points + slot, s.dominant[slot] or spare >= 0
     s.coefficients, s.included = s.all_coefficients + slot * s.columns, s.all_included + slot * s.terms
     s.score_scales = s.all_score_scales + slot * s.columns
     s.familiarity, s.remembered = s.all_familiarity + slot * s.terms, s.all_remembered + slot * s.columns
-    if copy < 0:
+    if spare < 0:
         s.power, s.prior_odds, s.slab_variance = 1, s.term_odds, s.scalars.slab_variance
     else:
-        s.power, s.prior_odds = s.powers[copy % s.rungs], s.frozen_odds + copy * s.terms
+        s.power, s.prior_odds = s.powers[spare % s.rungs], s.frozen_odds + spare * s.terms
         s.slab_variance = s.scalars.proposal_slab
     if s.groupings:
         s.subject_effects = s.all_subject_effects + slot * s.subjects
@@ -171,26 +179,22 @@ cdef inline void focus(Sampler* s, Py_ssize_t slot) noexcept nogil:
 
 cdef inline void set_offset(Sampler* s) noexcept nogil:
     cdef Py_ssize_t grouping, i
-    for i in range(s.samples):
-        s.offset[i] = 0
+    clear(s.offset, s.samples)
     for grouping in range(s.groupings):
         for i in range(s.samples):
             s.offset[i] += s.subject_effects[s.sample_subjects[grouping * s.samples + i]]
 
 
 cdef inline void set_others(Sampler* s, Py_ssize_t slot) noexcept nogil:
-    cdef Py_ssize_t i
     if slot < s.taxa:
         sum_concentrations(s, s.others, slot)
-        return
-    for i in range(s.samples):
-        s.others[i] = s.frozen_others[(slot - s.taxa) // s.rungs * s.samples + i]
+    else:
+        copy(s.others, s.frozen_others + (slot - s.taxa) // s.rungs * s.samples, s.samples)
 
 
 cdef inline cloned sum_concentrations(const Sampler* s, double* sums, Py_ssize_t left_out) noexcept nogil:
-    cdef Py_ssize_t i, taxon
-    for i in range(s.samples):
-        sums[i] = 0
+    cdef Py_ssize_t taxon
+    clear(sums, s.samples)
     for taxon in range(s.taxa):
         if taxon != left_out:
             add_scaled(sums, 1, s.points[taxon].concentration, s.samples)

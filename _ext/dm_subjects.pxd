@@ -2,6 +2,7 @@
 
 from libc.math cimport exp, log, sqrt
 
+from batched cimport copy
 from dm_likelihood cimport condition, evaluate, evaluate_trial
 from dm_state cimport Sampler, copy_point, prior_variance, read_current, set_offset, take_trial
 from triangular cimport cholesky, log_diagonal, solve_lower, solve_upper
@@ -143,14 +144,13 @@ cdef inline void _stretch(Sampler* s, Py_ssize_t grouping, double variance_scale
     cdef double log_ratio = -2 * VARIANCE_SHAPE * log_stretch + variance_scale / variance * (1 - 1 / stretch ** 2)
     if not copy_point(s, &s.trial, s.current):
         return
+    copy(s.subject_work, s.subject_effects + first, last - first)
     for subject in range(first, last):
-        s.subject_work[subject] = s.subject_effects[subject]
         s.subject_effects[subject] *= stretch
     set_offset(s)
     if evaluate_trial(s) and accept(s.rng, log_ratio + s.trial.log_likelihood - s.current.log_likelihood):
         take_trial(s)
         s.subject_variances[grouping] = variance * stretch ** 2
         return
-    for subject in range(first, last):
-        s.subject_effects[subject] = s.subject_work[subject]
+    copy(s.subject_effects + first, s.subject_work, last - first)
     set_offset(s)

@@ -29,7 +29,7 @@ cdef inline void update_slot(Sampler* s, Py_ssize_t slot, bint flipping, bint wa
     differentiate(s, s.current, s.residual)
     for _ in range(1 if s.current.size == 1 else 2):
         _move_coefficients(s, s.step_lengths + slot, warming)
-    swap(s)
+    swap(s, slot)
     if flipping:
         activity = add_and_delete(s)
         if warming:

@@ -7,8 +7,9 @@
 
 from libc.math cimport log1p, pow
 
+from batched cimport copy
 from dm_likelihood cimport blend_weights, condition, evaluate, log_posterior
-from dm_state cimport Sampler, focus, read_current, set_others, sum_concentrations
+from dm_state cimport Sampler, active_terms, focus, read_current, set_others, sum_concentrations
 from dm_taxon cimport update_slot
 from variates cimport accept
 
@@ -56,9 +57,7 @@ cdef inline void adapt_ladders(Sampler* s, double share) noexcept nogil:
     cdef Py_ssize_t ladder, first, taxon
     for ladder in range(s.ladders):
         first, taxon = s.taxa + ladder * s.rungs, s.tempered[ladder]
-        if taxon >= 0 and (
-            _active_terms(s, taxon) + _active_terms(s, first) < 2 * CROWDED - 2 or _doubt(s, taxon) < 0.5
-        ):
+        if taxon >= 0 and (active_terms(s, taxon) + active_terms(s, first) < 2 * CROWDED - 2 or _doubt(s, taxon) < 0.5):
             s.tempered[ladder] = -1
         if s.tempered[ladder] >= 0:
             _freeze(s, ladder, share)
@@ -66,22 +65,15 @@ cdef inline void adapt_ladders(Sampler* s, double share) noexcept nogil:
             _freeze(s, ladder, 1)
 
 
-cdef inline Py_ssize_t _active_terms(const Sampler* s, Py_ssize_t slot) noexcept nogil:
-    cdef Py_ssize_t term, count = 0
-    for term in range(s.terms):
-        count += s.all_included[slot * s.terms + term]
-    return count
-
-
 cdef inline double _doubt(const Sampler* s, Py_ssize_t taxon) noexcept nogil:
     # The flips worth trying, beyond the floor that every active term gets. Many clear effects need no ladder.
-    return s.activity[taxon] - 0.1 * _active_terms(s, taxon)
+    return s.activity[taxon] - 0.1 * active_terms(s, taxon)
 
 
 cdef inline bint _raise_ladder(Sampler* s, Py_ssize_t ladder) noexcept nogil:
     cdef Py_ssize_t taxon, slot, k, active, chosen = -1, most = CROWDED - 1
     for taxon in range(s.taxa):
-        active = _active_terms(s, taxon) if _doubt(s, taxon) > 1 else 0
+        active = active_terms(s, taxon) if _doubt(s, taxon) > 1 else 0
         for k in range(s.ladders):
             active *= s.tempered[k] != taxon
         if active > most:
@@ -91,8 +83,7 @@ cdef inline bint _raise_ladder(Sampler* s, Py_ssize_t ladder) noexcept nogil:
     s.tempered[ladder] = chosen
     for slot in range(s.taxa + ladder * s.rungs, s.taxa + (ladder + 1) * s.rungs):
         focus(s, slot)
-        for k in range(s.columns):
-            s.coefficients[k] = s.all_coefficients[chosen * s.columns + k]
+        copy(s.coefficients, s.all_coefficients + chosen * s.columns, s.columns)
         for k in range(s.terms):
             s.included[k] = s.all_included[chosen * s.terms + k]
         if not read_current(s):

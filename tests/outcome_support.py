@@ -3,12 +3,17 @@
 import itertools
 
 import numpy as np
+import pytest
 from scipy import special
 from support import UNFILTERED, frames
 
 from q2_dmsel._design.prepare import prepare_study
 from q2_dmsel._models import model_class
 from q2_dmsel._options import Preparation
+
+briefly_and_closely = pytest.mark.parametrize(
+    ("replicates", "seed"), [(3000, 0), pytest.param(25_000, 1, marks=pytest.mark.slow)]
+)
 
 
 def community(rng, samples=80, taxa=30, depth=20_000):
@@ -39,6 +44,10 @@ def set_log_priors(sets, rate, sparsity):
     if rate:
         return size * np.log(rate) + (taxa - size) * np.log1p(-rate)
     return special.betaln(1 + size, sparsity + taxa - size)
+
+
+def empty_tallies(taxa):
+    return {"evidence": np.zeros((taxa, 1)), "moments": np.zeros((1, 3, taxa, 1))}
 
 
 def assert_tallies_match(model, exact, sweeps, batches=40):

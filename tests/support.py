@@ -60,6 +60,12 @@ def assert_keeps_joint_distribution(trial, replicates, seed=0):
     assert scores.abs().max() < z_limit(scores), scores.round(1).to_dict()
 
 
+def assert_breaks_joint_distribution(trial, replicates):
+    """Show that the test has the power to notice a kernel that samples another model."""
+    scores = joint_distribution_scores(trial, replicates)
+    assert scores.abs().max() > z_limit(scores), scores.round(1).to_dict()
+
+
 def fit_any(model, table, metadata, formula="dose + group", outcome="dose", **options):
     """Fit a model of either kind."""
     if model in COUNT_MODELS:

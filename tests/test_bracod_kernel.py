@@ -8,15 +8,17 @@ from outcome_support import (
     all_sets,
     assert_split_runs_agree,
     assert_tallies_match,
+    briefly_and_closely,
     build_model,
     community,
+    empty_tallies,
     outcome_study,
     set_log_priors,
 )
 from scipy import special, stats
-from support import assert_keeps_joint_distribution, frames, joint_distribution_scores, z_limit
+from support import assert_breaks_joint_distribution, assert_keeps_joint_distribution, frames
 
-from q2_dmsel._kernels.bracod import BracodKernel
+from q2_dmsel._kernels.bracod import Kernel
 from q2_dmsel._models.bracod import Prior, rotated
 
 
@@ -103,12 +105,11 @@ def joint_trial(*, samples=9, taxa=4, block=None, distort=None, **changes):
             "steps": np.array([1.5, 0.7]),
             "jump_rates": jump_rates,
             "adapted": np.zeros(3),
-            "evidence": np.zeros((taxa, 1)),
-            "moments": np.zeros((1, 3, taxa, 1)),
+            **empty_tallies(taxa),
         }
         data = replace(rotated(design, y, 2, replace(prior, **distort or {})), widest_block=block or taxa)
         before = describe(state, y)
-        BracodKernel(data, state, rng.bit_generator).advance(8)
+        Kernel(data, state, rng.bit_generator).advance(8)
         return before, describe(state, y)
 
     return trial
@@ -123,20 +124,14 @@ JOINT_OPTIONS = [
 ]
 
 
+@briefly_and_closely
 @pytest.mark.parametrize("options", JOINT_OPTIONS, ids=str)
-def test_keeps_the_joint_distribution(options):
-    assert_keeps_joint_distribution(joint_trial(**options), 3000)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("options", JOINT_OPTIONS, ids=str)
-def test_keeps_the_joint_distribution_closely(options):
-    assert_keeps_joint_distribution(joint_trial(**options), 25_000, seed=1)
+def test_keeps_the_joint_distribution(options, replicates, seed):
+    assert_keeps_joint_distribution(joint_trial(**options), replicates, seed)
 
 
 def test_leaving_out_the_total_abundance_is_noticed():
-    scores = joint_distribution_scores(joint_trial(distort={"total_variance": 1e-6}), 1000)
-    assert scores.abs().max() > z_limit(scores)
+    assert_breaks_joint_distribution(joint_trial(distort={"total_variance": 1e-6}), 1000)
 
 
 @pytest.mark.parametrize(("samples", "taxa"), [(30, 5), (12, 300)])

@@ -6,14 +6,7 @@ import itertools
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
-from support import (
-    UNFILTERED,
-    assert_keeps_joint_distribution,
-    frames,
-    joint_distribution_scores,
-    small_study,
-    z_limit,
-)
+from support import UNFILTERED, assert_breaks_joint_distribution, assert_keeps_joint_distribution, frames, small_study
 
 import q2_dmsel as dmsel
 from q2_dmsel._design.prepare import prepare_study
@@ -240,10 +233,7 @@ def test_joint_distribution(case, replicates):
 
 
 def test_joint_distribution_test_notices_wrong_prior_odds():
-    scores = joint_distribution_scores(
-        joint_trial("a + b + c", kernel_inclusion=0.5), 600
-    )  # the odds are 1.5 times too high
-    assert scores.abs().max() > z_limit(scores)
+    assert_breaks_joint_distribution(joint_trial("a + b + c", kernel_inclusion=0.5), 600)  # odds 1.5 times too high
 
 
 def test_subjects_stop_a_difference_between_a_few_animals_from_counting_as_many():

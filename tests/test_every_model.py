@@ -9,6 +9,7 @@ import pytest
 from support import MODELS, UNFILTERED, assert_same_posterior, fit_any, frames, small_study
 
 import q2_dmsel as dmsel
+from q2_dmsel._fitting import build_models
 from q2_dmsel._models import COUNT_MODELS
 from q2_dmsel._sampling import runner
 
@@ -61,6 +62,15 @@ def test_extending_a_store_gives_the_longer_run(model, tmp_path):
     fit_any(model, *small_study(), output=tmp_path / "short.h5", **SHORT)
     longer = fit_any(model, *small_study(), **(SHORT | {"draws": 1300}))
     assert_same_posterior(dmsel.extend(tmp_path / "short.h5", draws=1100), longer)
+
+
+def test_a_kernel_refuses_an_array_of_another_layout(model):
+    posterior = fit_any(model, *small_study(), warmup=0, draws=1, chains=1)
+    (built,) = build_models(posterior.study, model, posterior.options)
+    state = built.start(np.random.default_rng(0))
+    for wrong in state["moments"][:, :2], state["moments"].astype(np.float32), state["moments"][:, ::-1]:
+        with pytest.raises(ValueError, match="contiguous values of float64"):
+            built.kernel(state | {"moments": wrong}, np.random.SFC64(0))
 
 
 def extreme_studies():

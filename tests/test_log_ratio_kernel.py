@@ -4,11 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from outcome_support import all_sets, assert_split_runs_agree, assert_tallies_match, build_model, set_log_priors
+from outcome_support import (
+    all_sets,
+    assert_split_runs_agree,
+    assert_tallies_match,
+    briefly_and_closely,
+    build_model,
+    empty_tallies,
+    set_log_priors,
+)
 from scipy import special, stats
-from support import assert_keeps_joint_distribution, frames, joint_distribution_scores, z_limit
+from support import assert_breaks_joint_distribution, assert_keeps_joint_distribution, frames
 
-from q2_dmsel._kernels.log_ratio import LogRatioKernel
+from q2_dmsel._kernels.log_ratio import Kernel
 from q2_dmsel._models.log_ratio import Data, Prior
 
 
@@ -143,13 +151,12 @@ def joint_trial(*, rate=0.0, learns_slab=True, subjects=0, binary=False, samples
             "coefficients": beta,
             "noise": np.array([noise]),
             "variances": np.array(variances),
-            "evidence": np.zeros((5, 1)),
-            "moments": np.zeros((1, 3, 5, 1)),
+            **empty_tallies(5),
         }
         outcome = 1.0 * (response > 0) if binary else response.copy()
         data = Data(design, sources, favour, np.ones(5), outcome, binary, weights, subject_of, prior)
         before = describe(state)
-        LogRatioKernel(distort(data), state, rng.bit_generator).advance(8)
+        Kernel(distort(data), state, rng.bit_generator).advance(8)
         return before, describe(state)
 
     return trial
@@ -166,20 +173,14 @@ JOINT_OPTIONS = [
 ]
 
 
+@briefly_and_closely
 @pytest.mark.parametrize("options", JOINT_OPTIONS, ids=str)
-def test_keeps_the_joint_distribution(options):
-    assert_keeps_joint_distribution(joint_trial(**options), 3000)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("options", JOINT_OPTIONS, ids=str)
-def test_keeps_the_joint_distribution_closely(options):
-    assert_keeps_joint_distribution(joint_trial(**options), 25_000, seed=1)
+def test_keeps_the_joint_distribution(options, replicates, seed):
+    assert_keeps_joint_distribution(joint_trial(**options), replicates, seed)
 
 
 def test_wrong_odds_are_noticed():
-    scores = joint_distribution_scores(joint_trial(distort=lambda data: replace(data, favour=1.3 * data.favour)), 3000)
-    assert scores.abs().max() > z_limit(scores)
+    assert_breaks_joint_distribution(joint_trial(distort=lambda data: replace(data, favour=1.3 * data.favour)), 3000)
 
 
 @pytest.mark.parametrize("binary", [False, True])

@@ -8,8 +8,8 @@ import numpy as np
 
 from .._design.study import Study
 from .._errors import InputError
-from .._kernels.bracod import BracodKernel
-from .base import Columns, Kernel, State
+from .._kernels.bracod import Kernel
+from .base import Columns, State
 from .outcome import OutcomeModel, Regressors, baseline_rows, checked_slab, inclusion_prior
 from .outcome_scale import OutcomeScale, outcome_scale
 
@@ -32,18 +32,18 @@ class Prior:
 
 @dataclass(frozen=True)
 class Data:
-    """One outcome's regression, rotated as _ext/bracod.pyx describes."""
+    """One outcome's regression, rotated as _ext/bracod_state.pxd describes."""
 
     design: np.ndarray
     outcome: np.ndarray
     samples: int
+    standing: int
     unit: float
     standing_spread: np.ndarray
     spike_spread: np.ndarray
     spike_sums: np.ndarray
     prior: Prior
     widest_block: int
-    passes: int = 2  # over each block: a further one costs far less than the factorisations of a sweep
 
 
 def rotated(design: np.ndarray, outcome: np.ndarray, standing: int, prior: Prior, unit: float = 1.0) -> Data:
@@ -54,6 +54,7 @@ def rotated(design: np.ndarray, outcome: np.ndarray, standing: int, prior: Prior
         design=joined[:-1],
         outcome=joined[-1],
         samples=len(outcome),
+        standing=standing,
         unit=unit,
         standing_spread=prior.standing_variance * fixed.T @ fixed,
         spike_spread=taxa.T @ taxa,
@@ -153,7 +154,7 @@ class Bracod(OutcomeModel):
         }
 
     def kernel(self, state: State, bit_generator: np.random.BitGenerator) -> Kernel:
-        return BracodKernel(self.data, state, bit_generator)
+        return Kernel(self.data, state, bit_generator)
 
     def draw(self, state: State) -> Columns:
         coefficients = self.sd * state["coefficients"][:, None]

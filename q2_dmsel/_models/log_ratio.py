@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from .._design.study import Study
-from .._kernels.log_ratio import LogRatioKernel
-from .base import Columns, Findings, Kernel, State
+from .._kernels.log_ratio import Kernel
+from .base import Columns, Findings, State
 from .log_abundances import as_reads, counting_variances, fit_log_normals, log_ratios
 from .outcome import MOST_SLAB_VARIANCE, OutcomeModel, Regressors, baseline_rows, checked_slab, inclusion_prior
 from .subject_means import subject_means
@@ -36,7 +36,7 @@ class Prior:
 
 @dataclass(frozen=True)
 class Data:
-    """One outcome's regression, as _ext/log_ratio.pyx describes it."""
+    """One outcome's regression, as _ext/log_ratio_state.pxd describes it."""
 
     design: np.ndarray  # columns x samples
     sources: np.ndarray  # each standing column's place in the state's "variances", or -1 for `standing_variance`
@@ -161,7 +161,7 @@ class LogRatio(OutcomeModel):
         }
 
     def kernel(self, state: State, bit_generator: np.random.BitGenerator) -> Kernel:
-        return LogRatioKernel(self.data, state, bit_generator)
+        return Kernel(self.data, state, bit_generator)
 
     def draw(self, state: State) -> Columns:
         baseline = state["coefficients"][: self.baseline, None] * self.sd
