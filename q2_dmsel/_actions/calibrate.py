@@ -1,35 +1,12 @@
 """Can I trust this on my table?"""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated
 
-from .._options import Output, PosteriorSource, Resources
+from .._options import Output, PosteriorSource, Refitting, Resources
 from .._signature import Action, Range
 
 if TYPE_CHECKING:
     from .._results.posterior import Posterior
-
-
-@dataclass(frozen=True)
-class Refitting:
-    """The length of each of many fits. Their results are pooled, so they can be shorter than a fit of its own.
-
-    Parameters
-    ----------
-    chains
-        Number of chains in each of the fits.
-    warmup
-        Sweeps that each chain discards while it adapts. The default is that of a fit.
-    draws
-        Sweeps that each chain keeps.
-    random_seed
-        The same seed gives the same result, for any number of threads or workers.
-    """
-
-    chains: Annotated[int, Range(1, 256)] = 1
-    warmup: Annotated[int, Range(0)] | None = None
-    draws: Annotated[int, Range(1)] = 500
-    random_seed: Annotated[int, Range(0)] = 0
 
 
 @Action

@@ -1,46 +1,35 @@
 """What could a study like mine detect?"""
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal, TypeAlias
 
 from .._models import COUNT_MODELS, OUTCOME_MODELS
-from .._options import Cut, Output, Positive, Preparation, Priors, Probability, Resources, Share, TableSource
-from .._signature import Action, File, Range
-from .calibrate import Refitting
+from .._options import (
+    Cut,
+    Implanting,
+    OptionalMetadata,
+    Output,
+    Positive,
+    Preparation,
+    Priors,
+    Probability,
+    Refitting,
+    Resources,
+    Sampling,
+    TableSource,
+)
+from .._signature import Action, Range
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from .._options import FilePath
 
 ModelName: TypeAlias = Literal[tuple(COUNT_MODELS | OUTCOME_MODELS)]  # type: ignore[valid-type]
 DEFAULT_MODEL = next(iter(COUNT_MODELS))
 
 
-@dataclass(frozen=True)
-class Implanting:
-    """Which effects are implanted into a real table.
-
-    Parameters
-    ----------
-    part
-        What differs between two groups: the 'abundance' of a taxon, the default, or its 'prevalence'.
-    pattern
-        Which taxa differ between two groups: 'balanced', the default, has random ones go up and down; 'one-sided'
-        has them all go down; 'guild' has a set of correlated ones go down.
-    target_prevalence
-        Implant effects only into features that are present in at least this share of the samples. The default is 0.25.
-    """
-
-    part: Literal["abundance", "prevalence"] | None = None
-    pattern: Literal["balanced", "one-sided", "guild"] | None = None
-    target_prevalence: Share | None = None
-
-
 @Action
 def power(
     table: TableSource,
-    metadata: Annotated["FilePath | pd.DataFrame | None", File("metadata")] = None,
+    metadata: OptionalMetadata = None,
     *,
     model: ModelName = DEFAULT_MODEL,
     sample_sizes: list[Annotated[int, Range(6, 100_000)]] | None = None,
@@ -99,7 +88,6 @@ def power(
     """
     from .._fitting import fit_options
     from .._io.exports import write_tsv
-    from .._options import Sampling
     from .._report.figures.power import check_plot_path, save_plot
     from .._trust.pilot import read_pilot
     from .._trust.power import Experiment, power_table

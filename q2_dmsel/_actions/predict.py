@@ -3,7 +3,9 @@
 from typing import TYPE_CHECKING, Annotated
 
 from .._options import (
-    MetadataSource,
+    OptionalMetadata,
+    OutcomeInputs,
+    OutcomePriors,
     Output,
     PosteriorSource,
     Preparation,
@@ -13,20 +15,18 @@ from .._options import (
     TableSource,
     TaxonomySource,
 )
-from .._signature import Action, File, Range
-from .fit_outcome import DEFAULT_MODEL, OutcomeModelName, OutcomePriors
+from .._signature import Action, Range
+from .fit_outcome import DEFAULT_MODEL, OutcomeModelName
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from .._options import FilePath
 
 
 @Action
 def predict(
     posterior: PosteriorSource,
     table: TableSource,
-    metadata: Annotated["FilePath | pd.DataFrame | None", File("metadata")] = None,
+    metadata: OptionalMetadata = None,
     *,
     coverage: Probability = 0.95,
     taxonomy: TaxonomySource = None,
@@ -79,9 +79,7 @@ def predict(
 
 @Action
 def cross_validate(
-    table: TableSource,
-    metadata: MetadataSource,
-    outcome: list[str],
+    inputs: OutcomeInputs,
     *,
     folds: Annotated[int, Range(2)] = 5,
     per_sample: bool = False,
@@ -99,12 +97,6 @@ def cross_validate(
 
     Parameters
     ----------
-    table
-        Read counts or relative abundances of the features in each sample.
-    metadata
-        A row for each sample, with the outcomes.
-    outcome
-        A column of numbers or of two categories; or several columns, or a pattern such as 'm_*'.
     folds
         Number of parts to divide the samples into. They need not be equal.
     per_sample
@@ -129,8 +121,8 @@ def cross_validate(
     from .._fitting import fit_options
     from .._io.exports import write_tsv
 
-    options = {"outcome": outcome} | fit_options(model, preparation, priors, sampling)
-    aligned = align(table, metadata, preparation, outcome=outcome)
+    options = {"outcome": inputs.outcome} | fit_options(model, preparation, priors, sampling)
+    aligned = align(inputs.table, inputs.metadata, preparation, outcome=inputs.outcome)
     whole = build_study(aligned)
     predictions = held_out_predictions(aligned, whole, model, options, folds, resources)
     return write_tsv(

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
-from .._options import Output
+from .._options import Implanting, Output, Seed
 from .._signature import Action, File, Range
-from .power import Implanting
 
 if TYPE_CHECKING:
     import biom
@@ -79,7 +78,7 @@ def simulate(
     template: Annotated["FilePath | biom.Table | pd.DataFrame | None", File("table")] = None,
     *,
     settings: Settings,
-    random_seed: Annotated[int, Range(0)] = 0,
+    random_seed: Seed = 0,
     output_table: Output = None,
     output_metadata: Output = None,
     output_truth: Output = None,

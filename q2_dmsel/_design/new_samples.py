@@ -15,7 +15,7 @@ from .._io.tables import finish_table, load_table
 from .._io.taxonomy import read_taxonomy
 from .._options import MetadataSource, TableSource, TaxonomySource
 from .align import Aligned, join, usable_rows
-from .coding import code_new_samples
+from .coding import assemble, code_new_samples
 from .prepare import metadata_frame
 from .ranks import groups_like
 from .study import Study
@@ -30,10 +30,10 @@ def prepare_new_samples(
     taxonomy: TaxonomySource = None,
     drop_unmatched: bool = False,
 ) -> Study:
-    """Return the study with other samples in place of its own. No filter applies to them.
+    """Return a study of outcomes with other samples in place of its own. No filter applies to them.
 
-    Features that the new table lacks are 0. Outcomes that the metadata lacks are NaN. `subjects` has the fitted
-    codes, and -1 for a subject that is new or not given. `dropped` and `notes` speak of the new samples alone.
+    Features that the new table lacks are 0. Outcomes that the metadata lacks are NaN. Every sample is of a new subject.
+    `dropped` and `notes` speak of the new samples alone.
     """
     needed = _adjusted_columns(study)
     if metadata is None and needed:
@@ -55,7 +55,7 @@ def prepare_new_samples(
     for name in needed:
         if name not in sheet.columns:
             raise unknown("metadata column", name, sheet.columns)
-    variables = {name: _read_as_fitted(study, name, sheet, ledger) for name in study.metadata.columns}
+    variables = {name: _read_as_fitted(study, name, sheet, ledger) for name in needed + study.outcomes}
     matched = _matched_features(study, features, taxonomy, ledger)
     usable = usable_rows(variables, needed, features, ledger)
     return _with_samples(study, matched, features.depths(), variables, usable, ledger, allow_unseen=False)
@@ -66,18 +66,17 @@ def held_out_samples(aligned: Aligned, study: Study, samples: Collection[str]) -
 
     A level that the study lacks stands for its average level, so that every sample gets a prediction.
     """
-    wanted, table, ledger = set(samples), aligned.table, Ledger()
+    wanted, table, needed, ledger = set(samples), aligned.table, _adjusted_columns(study), Ledger()
     rows = np.flatnonzero([name in wanted for name in table.sample_ids])
     table = table.take(rows)
-    variables = {name: aligned.variables[name].take(rows) for name in study.metadata.columns}
-    usable = usable_rows(variables, _adjusted_columns(study), table, ledger)
+    variables = {name: aligned.variables[name].take(rows) for name in needed + study.outcomes}
+    usable = usable_rows(variables, needed, table, ledger)
     matched = table.summed(table.feature_ids, study.feature_ids)
     return _with_samples(study, matched, table.depths(), variables, usable, ledger, allow_unseen=True)
 
 
 def _adjusted_columns(study: Study) -> list[str]:
-    recipes = study.selectable.recipe + study.adjust.recipe
-    return list(dict.fromkeys(column for recipe in recipes for column in recipe["columns"]))
+    return list(dict.fromkeys(column for recipe in study.adjust.recipe for column in recipe["columns"]))
 
 
 def _read_as_fitted(study: Study, name: str, metadata: Metadata, ledger: Ledger) -> Variable:
@@ -85,16 +84,13 @@ def _read_as_fitted(study: Study, name: str, metadata: Metadata, ledger: Ledger)
     column = metadata.columns.get(name, Column(name, np.full(len(metadata.ids), np.nan)))
     fitted = study.metadata[name]
     if fitted.dtype.kind == "f":
-        recipes = study.selectable.recipe + study.adjust.recipe
-        parts = [part for recipe in recipes for part in recipe.get("parts", [recipe])]
+        parts = [part for recipe in study.adjust.recipe for part in recipe.get("parts", [recipe])]
         dated = any(part.get("dates") for part in parts if part["columns"] == [name])
         return read_variable(column, metadata.ids, ledger, "days" if dated else "number")
     levels = list(fitted.dropna().unique())
     literal = any(map(MISSING.fullmatch, levels))
     variable = read_variable(replace(column, literal=literal), metadata.ids, ledger, "category")
-    # Subjects 007 and 7 are two, so they must match exactly.
-    exact = name in study.subject_columns
-    spelling = {level: None if exact else match_level(level, levels) for level in variable.levels()}
+    spelling = {level: match_level(level, levels) for level in variable.levels()}
     if name in study.outcomes and (unseen := [level for level, match in spelling.items() if match is None]):
         raise InputError(f"The outcome {name!r} has levels that the fit never saw: {listing(unseen)}.")
     return replace(variable, values=np.array([spelling.get(value) or value for value in variable.values], dtype=object))
@@ -142,23 +138,17 @@ def _with_samples(
     table, depths = table.take(rows), depths[rows]
     variables = {name: variable.take(rows) for name, variable in variables.items()}
     values = {name: variable.values for name, variable in variables.items()}
-    selectable, adjust = (
-        replace(design, matrix=code_new_samples(design, values, table.sample_ids, allow_unseen=allow_unseen))
-        for design in (study.selectable, study.adjust)
-    )
-    subjects = np.empty((len(study.subject_columns), len(rows)), dtype=np.intp)
-    for codes, name, fitted in zip(subjects, study.subject_columns, study.subjects):
-        known = dict(zip(study.metadata[name], fitted))
-        codes[:] = [known.get(value, -1) for value in values[name]]
+    adjust = code_new_samples(study.adjust, values, table.sample_ids, allow_unseen=allow_unseen)
     return replace(
         study,
         counts=table.abundances(depths),
         depths=depths if study.is_counts else np.ones(len(rows)),
         sample_ids=table.sample_ids,
         metadata=metadata_frame(variables, table.sample_ids),
-        selectable=selectable,
-        adjust=adjust,
-        subjects=subjects,
+        selectable=assemble([], len(rows)),
+        adjust=replace(study.adjust, matrix=adjust),
+        subject_columns=[],
+        subjects=np.empty((0, len(rows)), np.intp),
         dropped=ledger.dropped_frame(),
         notes=ledger.notes,
     )

@@ -1,6 +1,7 @@
 """The prepared data that every model starts from and every store keeps."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,11 @@ class Design:
     contrast_starts: np.ndarray  # terms + 1, intp: each term's first contrast
     contrast_weights: np.ndarray  # contrasts x the widest term's columns, padded with zeros
     recipe: list[dict[str, Any]]  # per term, as JSON: what codes new samples; "columns" lists the metadata it reads
+
+    @property
+    def blocks(self) -> list[np.ndarray]:
+        """The columns of each term."""
+        return [self.matrix[:, start:end] for start, end in pairwise(self.term_starts)]
 
     @property
     def contrast_terms(self) -> np.ndarray:

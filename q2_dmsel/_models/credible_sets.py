@@ -29,11 +29,9 @@ def credible_sets(
         members, covered, eligible = [seed], present[seed], np.flatnonzero(free[seed + 1 :]) + seed + 1
         while len(members) < most and (len(members) == 1 or _coverage(covered, chances[members]) < COVERAGE):
             eligible = eligible[np.abs(unit[eligible] @ unit[members[-1]]) >= LEAST_CORRELATION]
-            if chances[members].sum() + chances[eligible].sum() < COVERAGE:
+            if not len(eligible) or chances[members].sum() + chances[eligible].sum() < COVERAGE:
                 break
-            best = eligible[np.argmax((present[eligible] & ~covered).sum(axis=1))] if len(eligible) else None
-            if best is None:
-                break
+            best = eligible[np.argmax((present[eligible] & ~covered).sum(axis=1))]
             members, covered, eligible = [*members, best], covered | present[best], eligible[eligible != best]
         if len(members) > 1 and (coverage := _coverage(covered, chances[members])) >= COVERAGE:
             free[members] = False

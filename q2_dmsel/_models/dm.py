@@ -10,10 +10,11 @@ from .._design.study import Design, Study
 from .._kernels.dm import Kernel
 from .base import Columns, Findings, Model, State
 from .neighbours import swap_graph
-from .predictive import predictive_check
+from .predictive import draw_dirichlet, predictive_check
 
 STANDING_VARIANCE = 10.0  # of the intercepts, as published, and of the `adjust` effects
-INCLUSION_PRIOR = (0.5, 49.5)  # a Beta distribution with the published rate as its mean
+PUBLISHED_RATE = 0.01  # of inclusion
+INCLUSION_PRIOR = (0.5, 49.5)  # a Beta distribution with that rate as its mean
 SLAB_PRIOR = (2.0, 1.0)  # an inverse-gamma distribution
 TEMPERING_POWERS = (0.92, 0.8, 0.69, 0.59)
 MOST_TEMPERED_TAXA = 2
@@ -55,7 +56,7 @@ class DirichletMultinomial(Model):
         "This model gives all taxa one precision, and on real tables it can report noise. "
         "Run `calibrate` before you report its discoveries."
     )
-    prior_defaults: ClassVar[Mapping[str, Any]] = {"prior_inclusion": 0.01, "slab_variance": 10.0}
+    prior_defaults: ClassVar[Mapping[str, Any]] = {"prior_inclusion": PUBLISHED_RATE, "slab_variance": 10.0}
     warmup = 300
     longest = 150_000  # its sweeps are quick, and a taxon that it fits badly changes its model only rarely
     cell_sweeps = 2e10
@@ -91,7 +92,7 @@ class DirichletMultinomial(Model):
     def start(self, rng: np.random.Generator) -> State:
         counts, data = self.study.counts, self.data
         (samples, taxa), groupings = counts.shape, len(data.sample_subjects)
-        inclusion = 0.01 if len(data.inclusion_prior) else self.priors["prior_inclusion"]
+        inclusion = PUBLISHED_RATE if len(data.inclusion_prior) else self.priors["prior_inclusion"]
         slab = 1.0 if len(data.slab_prior) else self.priors["slab_variance"]
         # A rare taxon's concentration sets how often it is seen, and a common one's is near its share of a few dozen.
         shares = (counts / data.depths[:, None]).mean(axis=0)
@@ -144,11 +145,8 @@ class DirichletMultinomial(Model):
 
     def replicate(self, state: State, rng: np.random.Generator) -> np.ndarray:
         """Draw a table with the observed depths."""
-        shape = np.exp(self.log_concentrations(state).clip(-300))
-        # Gamma variates on the log scale, because those of a small shape underflow.
-        logs = np.log(rng.standard_gamma(shape + 1)) - rng.standard_exponential(shape.shape) / shape
-        shares = np.exp(logs - logs.max(axis=1, keepdims=True))
-        return rng.multinomial(self.data.depths.astype(np.int64), shares / shares.sum(axis=1, keepdims=True))
+        shares = draw_dirichlet(np.exp(self.log_concentrations(state).clip(-300)), rng)
+        return rng.multinomial(self.data.depths.astype(np.int64), shares)
 
 
 def _packed(matrix: sparse.csr_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

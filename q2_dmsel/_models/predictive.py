@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy import special
 
 from .base import Columns, State
 
@@ -34,6 +35,12 @@ def predictive_check(
             f"fitted_{name}_high": np.minimum(mean + margin, most),
         }
     return columns
+
+
+def draw_dirichlet(shapes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draw shares for each row, from gamma variates on the log scale: those of a small shape underflow."""
+    logs = np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
+    return special.softmax(logs, axis=1)
 
 
 def _statistics(counts: np.ndarray, depth: float) -> tuple[np.ndarray, np.ndarray]:

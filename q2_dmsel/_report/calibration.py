@@ -3,7 +3,8 @@
 import numpy as np
 
 from .._errors import InputError
-from .._results.decoys import CUTS, decoys_of, reaching, term_probabilities
+from .._results.decoys import CUTS, decoys_of, reaching
+from .._results.posterior import term_probabilities
 from .._results.wording import counted
 from .blocks import Column, Section, Text, picture, table
 from .digest import Digest

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .._options import Cut, PosteriorSource, TreeSource
 from .._results.posterior import as_posterior
-from .._results.selection import select_associations
+from .._results.selection import select_associations, stronger_effects
 from .lineup import by_taxonomy, by_tree
 
 NEAREST_CANDIDATES = 10
@@ -106,7 +106,7 @@ class Digest:
     def _contrasts(self) -> pd.DataFrame:
         arrays = self.posterior.arrays("associations")
         table = pd.DataFrame({"term": arrays["term_name"], "contrast": arrays["contrast_name"]})
-        table["label"] = [f"{term}: {contrast}" if contrast else term for term, contrast in table.to_numpy()]
+        table["label"] = self.posterior.group("associations")["contrast"].values
         if self.study.outcomes:
             table["unit"] = self.terms["unit"].to_numpy()
             table["scale"] = self._outcome_scales()
@@ -124,19 +124,13 @@ class Digest:
 
     def _rows(self) -> pd.DataFrame:
         table, keys = self.selection, ["term", "contrast"]
-        bounds = table[["effect", "effect_low", "effect_high"]].to_numpy(float, copy=True)
-        part = table["part"] if "part" in table else pd.Series("abundance", table.index)
-        for name in part.unique():
-            if f"{name}_effect" in table:
-                own = (part == name).to_numpy()
-                bounds[own] = table.loc[own, [f"{name}_effect{end}" for end in ("", "_low", "_high")]]
-        estimate, low, high = bounds.T
+        estimate, low, high = stronger_effects(table)
         with np.errstate(divide="ignore", invalid="ignore"):
             clarity = np.nan_to_num(np.abs(estimate) / (high - low))
         return table.assign(
             feature=pd.Index(self.study.feature_ids).get_indexer(table["feature_id"]),
             column=pd.MultiIndex.from_frame(self.contrasts[keys]).get_indexer(pd.MultiIndex.from_frame(table[keys])),
-            part=part,
+            part=table.get("part", "abundance"),
             estimate=estimate,
             low=low,
             high=high,

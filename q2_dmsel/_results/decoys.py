@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._io.store import Group, Variable
-from .posterior import Posterior
+from .posterior import Posterior, term_probabilities
 
 LEAST_KEPT = 0.05  # decoys less probable than this are not stored
 CUTS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -15,12 +15,6 @@ CUTS = (0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 def decoys_of(posterior: Posterior) -> tuple[np.ndarray, int]:
     """Return the decoys' probabilities, pooled over the refits, and the number of refits."""
     return posterior.group("decoys")["probability"].values, posterior.header["calibration"]["refits"]
-
-
-def term_probabilities(posterior: Posterior) -> np.ndarray:
-    """Return features x terms probabilities: a category counts once, however many contrasts it has."""
-    group = posterior.group("associations")
-    return group["probability"].values[:, np.sort(np.unique(group["term_name"].values, return_index=True)[1])]
 
 
 def reaching(probabilities: np.ndarray, cuts: np.ndarray) -> np.ndarray:

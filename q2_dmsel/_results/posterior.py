@@ -101,10 +101,10 @@ class Posterior:
 
     def save(self, path: FilePath) -> None:
         """Write the posterior to one HDF5 file. An existing file is replaced only once the new one is whole."""
-        write_store(path, *self.__reduce__()[1])
+        write_store(path, self.header, self._all_groups())
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, Any], dict[str, Group]]]:
-        return Posterior, (self.header, {name: self.group(name) for name in self.groups})
+        return Posterior, (self.header, self._all_groups())
 
     def __repr__(self) -> str:
         from .wording import overview
@@ -119,6 +119,9 @@ class Posterior:
         lines = "<br>".join(escape(line) for line in repr(self).splitlines())
         return f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p><p>Most probable:</p>{top}</div>'
 
+    def _all_groups(self) -> dict[str, Group]:
+        return {name: self.group(name) for name in self.groups}
+
     def _frame(self, name: str, *axes: str) -> pd.DataFrame:
         return pd.DataFrame(_long_columns(self.group(name), *axes))
 
@@ -130,6 +133,17 @@ def load(path: FilePath) -> Posterior:
 
 def as_posterior(source: FilePath | Posterior) -> Posterior:
     return source if isinstance(source, Posterior) else load(source)
+
+
+def contrast_terms(posterior: Posterior) -> np.ndarray:
+    """Return the number of each contrast's term."""
+    return pd.factorize(posterior.group("associations")["term_name"].values)[0]
+
+
+def term_probabilities(posterior: Posterior) -> np.ndarray:
+    """Return features x terms probabilities: a category counts once, however many contrasts it has."""
+    first = np.unique(contrast_terms(posterior), return_index=True)[1]
+    return posterior.group("associations")["probability"].values[:, first]
 
 
 def _long_columns(group: Group, *axes: str) -> dict[str, np.ndarray]:

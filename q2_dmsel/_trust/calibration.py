@@ -12,8 +12,8 @@ from .._design.study import Design, Study
 from .._io.store import Variable
 from .._options import Resources
 from .._prediction import outcome_model
-from .._results.decoys import LEAST_KEPT, term_probabilities, with_decoys
-from .._results.posterior import Posterior
+from .._results.decoys import LEAST_KEPT, with_decoys
+from .._results.posterior import Posterior, term_probabilities
 from .._sampling.workers import serial_blas, spread
 from .permutations import Shuffler
 from .refitting import refit
@@ -60,15 +60,12 @@ def calibrate_posterior(
 def _shufflers(posterior: Posterior) -> list[Shuffler]:
     study, design = posterior.study, posterior.study.selectable
     if not study.outcomes:
-        columns = np.split(design.matrix, design.term_starts[1:-1], axis=1)
-        return [Shuffler(study, name, values) for name, values in zip(design.terms, columns)]
-    shufflers = []
+        return [Shuffler(study, name, values) for name, values in zip(design.terms, design.blocks)]
+    model, shufflers = outcome_model(posterior.model), []
     for name in study.outcomes:
         values = study.outcome_values(name)
         known = np.flatnonzero(~np.isnan(values))
-        scaled = (
-            outcome_model(posterior.model).scale(study, name, posterior.options["transform"]).forward(values[known])
-        )
+        scaled = model.scale(study, name, posterior.options["transform"]).forward(values[known])
         shufflers.append(Shuffler(study, name, scaled[:, None] / np.ptp(scaled), known))
     return shufflers
 
@@ -122,7 +119,7 @@ def _with_permuted_outcomes(study: Study, donors: Sequence[np.ndarray]) -> Study
 
 def _with_decoys(design: Design, plan: _Plan, donors: Sequence[np.ndarray]) -> Design:
     """Return the plan's real terms, followed by its decoys."""
-    columns = np.split(design.matrix, design.term_starts[1:-1], axis=1)
+    columns = design.blocks
     blocks = [columns[term] for term in plan.real]
     for term, order in zip(plan.copied, donors):
         decoy = columns[term][order]  # subjects of unequal size change its centre and its spread

@@ -9,6 +9,7 @@ from scipy import special
 from .._design.prepare import MAX_DENSE_CELLS
 from .._errors import InputError
 from .._io.table import Table
+from .._models.predictive import draw_dirichlet
 
 INTERCEPT_REACH = 2.3
 LEAST_LOG_SHARE = -9.0  # Verster's cut on a template's mean log relative abundance
@@ -173,9 +174,7 @@ def _bands(
 
 def _sequence(logs: np.ndarray, depth: Sequence[int], overdispersion: float, rng: np.random.Generator) -> np.ndarray:
     """Draw reads from samples x features log abundances."""
+    shares = special.softmax(logs, axis=1)
     if overdispersion:
-        shapes = (special.softmax(logs, axis=1) * (1 - overdispersion) / overdispersion).clip(1e-300)
-        # Gamma variates on the log scale, because those of a small shape underflow.
-        logs = np.log(rng.standard_gamma(shapes + 1)) - rng.standard_exponential(shapes.shape) / shapes
-    depths = rng.integers(min(depth), max(depth), len(logs), endpoint=True)
-    return rng.multinomial(depths, special.softmax(logs, axis=1))
+        shares = draw_dirichlet((shares * (1 - overdispersion) / overdispersion).clip(1e-300), rng)
+    return rng.multinomial(rng.integers(min(depth), max(depth), len(logs), endpoint=True), shares)

@@ -86,8 +86,7 @@ class Shuffler:
 def _categories(study: Study) -> list[np.ndarray]:
     """Return the codes of the terms in `adjust` that are categories, or numbers with just two values."""
     design = study.adjust
-    columns = np.split(design.matrix, design.term_starts[1:-1], axis=1)
-    codes = [np.unique(block, axis=0, return_inverse=True)[1].ravel() for block, _ in zip(columns, design.terms)]
+    codes = [np.unique(block, axis=0, return_inverse=True)[1].ravel() for block in design.blocks]
     return [own for own, recipe in zip(codes, design.recipe) if recipe["kind"] == "category" or own.max() == 1]
 
 

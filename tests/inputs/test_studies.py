@@ -167,10 +167,9 @@ def test_trees(tmp_path):
 def test_new_samples_are_coded_as_the_fitted_ones():
     sheet = metadata(y=np.sin(np.arange(12)), date=pd.date_range("2021-03-01", periods=12), mouse=list("abcd") * 3)
     study = prepare(sheet=sheet, outcome=["y"], adjust="diet + rank(age)*sex + days(date)", subject=["mouse"])
-    new = prepare_new_samples(study, counts().iloc[[7, 2], ::-1], sheet.drop(columns="y").replace({"c": "new"}))
+    new = prepare_new_samples(study, counts().iloc[[7, 2], ::-1], sheet.drop(columns=["y", "mouse"]))
     np.testing.assert_allclose(new.adjust.matrix, study.adjust.matrix[[2, 7]])
     np.testing.assert_array_equal(new.counts, study.counts[[2, 7]])
-    assert new.subjects.tolist() == [[-1, 3]]
     assert np.isnan(new.outcome_values("y")).all()
 
 
