@@ -52,7 +52,7 @@ class Model(ABC):
     description: ClassVar[str]  # for the methods paragraph: "a Dirichlet-multinomial regression with ..."
     citations: ClassVar[tuple[str, ...]] = ()  # keys of citations.bib
     caution: ClassVar[str] = ""  # what its users should know before they report a result
-    prior_defaults: ClassVar[Mapping[str, Any]]  # its options, with their defaults
+    prior_defaults: ClassVar[Mapping[str, Any]] = {}  # the fields of `Priors` or `OutcomePriors` that it takes
     effects: ClassVar[tuple[str, ...]] = ("effect",)
     warmup: ClassVar[int] = 500
     first_check: ClassVar[int] = 256  # sweeps per chain before the diagnostics are first looked at

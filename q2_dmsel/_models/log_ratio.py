@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -97,8 +97,8 @@ class LogRatio(OutcomeModel):
 
     @classmethod
     def for_study(cls, study: Study, priors: Mapping[str, Any]) -> Sequence["LogRatio"]:
-        regressors = cls.regressors_of(study, priors)
-        models = [cls(study, priors, outcome, regressors) for outcome in study.outcomes]
+        models = cast(Sequence[LogRatio], super().for_study(study, priors))
+        regressors = models[0].regressors
         ratios = regressors.design[-len(regressors.scales) :].T * regressors.scales
         errors = _counting_variances(study, ratios, regressors.fitted)
         for model in models:

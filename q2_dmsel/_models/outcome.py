@@ -28,6 +28,7 @@ class Regressors:
 class OutcomeModel(Model):
     """A linear regression of one outcome on log abundances. Draws are in the units of `scale`."""
 
+    prior_defaults: ClassVar[Mapping[str, Any]] = {"transform": "auto"}  # a subclass must keep this option
     coefficients: ClassVar[str] = "effect"  # the draws that multiply the log abundances
     draw_axes: ClassVar[Mapping[str, tuple[str, ...]]] = {
         "effect": ("feature", "contrast"),

@@ -78,12 +78,12 @@ def _plans(posterior: Posterior, observed: np.ndarray) -> list[_Plan]:
     without any is no different from its decoy, and both learn as before.
     """
     terms = np.arange(observed.shape[1])
-    if posterior.study.outcomes or posterior.options["prior_inclusion"] != "learn":
+    if posterior.study.outcomes or posterior.options.get("prior_inclusion") != "learn":
         return [_Plan(terms.tolist(), terms.tolist(), {})]
     active, rates = observed.max(axis=0) >= 0.5, observed.mean(axis=0).clip(1e-12, MOST_RATE)
     plans = [] if active.all() else [_Plan(terms.tolist(), terms[~active].tolist(), {})]
     slab = {}
-    if posterior.options["slab_variance"] == "learn" and "slab_variance" in posterior.traces:
+    if posterior.options.get("slab_variance") == "learn" and "slab_variance" in posterior.traces:
         slab["slab_variance"] = float(np.median(posterior.traces["slab_variance"]))
     bands = np.floor(np.log(rates[active].max(initial=1e-12) / rates) / math.log(RATE_RATIO))
     for band in np.unique(bands[active]):
