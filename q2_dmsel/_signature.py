@@ -99,6 +99,8 @@ class Option:
 
     def check(self, value: Any) -> Any:
         """Return the value in its plain Python type, or raise an error that says what is allowed."""
+        if isinstance(self.marker, File) and isinstance(value, str | os.PathLike):
+            return os.path.expanduser(value)
         if self.marker or (value is None and self.default is None):
             return value
         if self.forms[0].item:

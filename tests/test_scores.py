@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import q2_dmsel as dmsel
+from q2_dmsel._io.exports import write_tsv
 
 
 def tables(associated, probability):
@@ -46,6 +47,12 @@ def test_contrasts_count_once_and_filtered_features_are_missed(tmp_path):
     pd.concat([selection[:2], selection[:2]]).to_csv(tmp_path / "selection.tsv", sep="\t", index=False)
     overall = dmsel.score(tmp_path / "selection.tsv", truth).loc["overall"]
     assert overall[["true_positives", "false_negatives", "true_negatives", "auc"]].tolist() == [1, 1, 2, 0.625]
+
+
+def test_names_that_a_file_shields_from_spreadsheets_still_match(tmp_path):
+    selection, truth = (table.replace({"a": "-80C"}) for table in tables([1, 0, 1, 0], [0.9, 0.1, 0.9, 0.1]))
+    write_tsv(truth, tmp_path / "truth.tsv")
+    pd.testing.assert_frame_equal(dmsel.score(selection, tmp_path / "truth.tsv"), dmsel.score(selection, truth))
 
 
 def test_selecting_nothing_without_a_ranking_has_scores():

@@ -12,10 +12,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as numpy_strategies
-from support import MODELS, assert_same_posterior, fit_any, small_study
+from support import MODELS, assert_same_posterior, fit_any, small_study, write_study
 
 import q2_dmsel as dmsel
 from q2_dmsel._io import store
+from q2_dmsel._io.outputs import atomic_output, remove_partials
 from q2_dmsel._io.store import Variable, read_store, write_store
 
 
@@ -108,6 +109,34 @@ def test_files_that_are_no_store_are_named_for_what_they_are(path, tmp_path):
     }.items():
         with pytest.raises(dmsel.InputError, match=message):
             dmsel.load(tmp_path / name)
+
+
+def test_a_selection_in_place_of_its_posterior_is_named(posterior, tmp_path):
+    with pytest.raises(dmsel.InputError, match="posterior cannot be of type DataFrame"):
+        dmsel.summarize(dmsel.select(posterior), tmp_path / "report.html")
+
+
+def test_the_home_folder_can_be_written_as_a_tilde(posterior, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    posterior.save("~/posterior.h5")
+    dmsel.select("~/posterior.h5", output="~/selection.tsv")
+    assert sorted(os.listdir(tmp_path)) == ["posterior.h5", "selection.tsv"]
+    assert_same_posterior(dmsel.load("~/posterior.h5"), posterior)
+
+
+def test_an_input_that_is_written_with_a_tilde_is_not_replaced(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_study(tmp_path, *small_study())
+    with pytest.raises(dmsel.InputError, match="also an input"):
+        dmsel.fit("~/table.tsv", "~/metadata.tsv", "dose", model="dm", output=tmp_path / "metadata.tsv")
+
+
+@pytest.mark.parametrize("name", ["[a].h5", "long" * 40])
+def test_what_a_killed_process_left_is_removed(name, tmp_path):
+    abandoned = atomic_output(tmp_path / name)
+    assert abandoned.__enter__().exists()
+    remove_partials(tmp_path / name)
+    assert not os.listdir(tmp_path)
 
 
 def test_a_changed_byte_in_the_results_is_noticed(path):

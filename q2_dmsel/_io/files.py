@@ -51,7 +51,7 @@ def read_file(path: Any, role: str, payload: str) -> Contents:
         raise InputError(f"The {role} cannot be of type {type(path).__name__}. Give the path of a file.")
     name = f"the {role} {os.fspath(path)}"
     try:
-        with open(os.path.expanduser(path), "rb") as file:
+        with open(path, "rb") as file:
             _check_size(os.fstat(file.fileno()).st_size, name)
             data = _read_limited(file, name)
         if data.startswith(b"\x1f\x8b"):

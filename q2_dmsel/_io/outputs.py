@@ -4,6 +4,7 @@ import glob
 import os
 import secrets
 import shutil
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,13 +45,18 @@ def atomic_output(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def _create_beside(target: Path) -> Path:
-    partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
+    partial = target.with_name(f".{_tag(target)}.{secrets.token_hex(4)}.partial")
     partial.touch(exist_ok=False)
     return partial
+
+
+def _tag(target: Path) -> str:
+    """Stand for an output in its temporary name, which must stay short enough and yet not be another output's."""
+    return f"{target.name[:40]}.{zlib.crc32(os.fsencode(target.name)):08x}"
 
 
 def remove_partials(path: str | os.PathLike[str]) -> None:
     """Delete what a killed process left half-written beside `path`."""
     target = Path(path).resolve()
-    for partial in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.partial"):
+    for partial in target.parent.glob(f".{glob.escape(_tag(target))}.{'[0-9a-f]' * 8}.partial"):
         partial.unlink(missing_ok=True)

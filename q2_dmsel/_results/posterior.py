@@ -1,5 +1,6 @@
 """The result of a fit."""
 
+import os
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from .._design.study import Study
+from .._errors import InputError
 from .._io.store import Group, Groups, read_store, write_store
 from .._options import FilePath
 from .study_group import study_from_group
@@ -101,7 +103,7 @@ class Posterior:
 
     def save(self, path: FilePath) -> None:
         """Write the posterior to one HDF5 file. An existing file is replaced only once the new one is whole."""
-        write_store(path, self.header, self._all_groups())
+        write_store(os.path.expanduser(path), self.header, self._all_groups())
 
     def __reduce__(self) -> tuple[type, tuple[dict[str, Any], dict[str, Group]]]:
         return Posterior, (self.header, self._all_groups())
@@ -128,7 +130,9 @@ class Posterior:
 
 def load(path: FilePath) -> Posterior:
     """Open a stored posterior: an HDF5 file, or a .qza made by the QIIME 2 plugin."""
-    return Posterior(*read_store(path))
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"The posterior cannot be of type {type(path).__name__}. Give a fit's result, or its path.")
+    return Posterior(*read_store(os.path.expanduser(path)))
 
 
 def as_posterior(source: FilePath | Posterior) -> Posterior:

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._errors import InputError, listing
+from .._io.exports import as_written
 from .._options import FilePath
 
 _KEY = ["feature_id", "term"]
@@ -99,7 +100,7 @@ def _pairs(selection: FilePath | pd.DataFrame, truth: FilePath | pd.DataFrame) -
 
 def _read(source: FilePath | pd.DataFrame, name: str, flag: str) -> pd.DataFrame:
     if not isinstance(source, pd.DataFrame):
-        source = pd.read_csv(source, sep="\t", converters=dict.fromkeys(_KEY, str))
+        source = pd.read_csv(source, sep="\t", converters=dict.fromkeys(_KEY, as_written))
     if lacking := [column for column in [*_KEY, flag] if column not in source]:
         raise InputError(f"The {name} lacks the columns {listing(lacking)}.")
     if not source[flag].isin([0, 1]).all():
