@@ -7,6 +7,8 @@ low value in a deep sample, and for little in a shallow one.
 
 import numpy as np
 
+from .._kernels.log_abundances import improve
+
 FITTING_ROUNDS, PLACING_ROUNDS = 20, 12  # fixed, so that a sample's values never depend on the others placed with it
 HUBER_BEND = 2.0  # standard deviations; a taxon further from its mean pulls the reference no harder
 LEAST_VARIANCE, MOST_VARIANCE = 0.01, 6.0  # past this, zeros are absences that a log-normal would put far too low
@@ -24,6 +26,7 @@ def as_reads(abundances: np.ndarray, is_counts: bool) -> np.ndarray:
 
 def fit_log_normals(reads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return each taxon's mean and variance of log abundance, by variational EM."""
+    reads = np.ascontiguousarray(reads, float)
     reference = np.log(reads.sum(axis=1))
     reference -= reference.mean()
     logs = np.log(reads + 0.5)
@@ -35,7 +38,7 @@ def fit_log_normals(reads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         for rows in _blocks(reads):
             deviation, spread = _improve(reads[rows], logs[rows], reference[rows], mean, variance, weights)
             first += deviation.sum(axis=0)
-            second += (deviation * deviation + spread).sum(axis=0)
+            second += np.einsum("ij,ij->j", deviation, deviation) + spread.sum(axis=0)
         shift = first / len(reads)
         mean = mean + shift
         variance = (second / len(reads) - shift**2).clip(LEAST_VARIANCE, MOST_VARIANCE)
@@ -44,6 +47,7 @@ def fit_log_normals(reads: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def log_ratios(reads: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """Return each taxon's log abundance relative to its sample's reference, less its mean."""
+    reads = np.ascontiguousarray(reads, float)
     weights, ratios = _reference_weights(variance), np.empty_like(reads)
     for rows in _blocks(reads):
         logs = np.log(reads[rows] + 0.5)
@@ -76,22 +80,9 @@ def _improve(
     mean: np.ndarray,
     variance: np.ndarray,
     weights: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> np.ndarray:
     """Take a Newton step, in place, on `logs` (the log of each expected count) and then on `reference`.
 
     Returns the mean of x - mean and the variance of x, in each cell.
     """
-    precision, expected = 1 / variance, np.exp(logs)
-    centre = reference[:, None] + mean
-    spread = 1 / (expected + precision)
-    slope = expected * (1 + 0.5 * precision * spread * spread) + precision
-    logs += ((reads - expected - precision * (logs - 0.5 * spread - centre)) / slope).clip(-2, 1)
-    expected = np.exp(logs)
-    spread = 1 / (expected + precision)
-    deviation = logs - 0.5 * spread - centre
-    pull = weights / np.maximum(np.abs(deviation) / (HUBER_BEND * np.sqrt(variance)), 1)
-    informed = expected * spread  # the share of a cell's value that comes from its count
-    step = (np.einsum("ij,ij->i", pull, deviation) / np.einsum("ij,ij->i", pull, informed)).clip(-1, 1)
-    reference += step
-    logs += (1 - informed) * step[:, None]
-    return deviation - informed * step[:, None], spread
+    return improve(reads, logs, reference, mean, 1 / variance, weights, HUBER_BEND * np.sqrt(variance))
