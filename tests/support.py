@@ -4,9 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from click.testing import CliRunner
 from scipy import stats
 
 import q2_dmsel as dmsel
+from q2_dmsel import _cli
 from q2_dmsel._models import COUNT_MODELS, OUTCOME_MODELS
 
 DATA = Path(__file__).parent.parent / "data"
@@ -78,6 +80,11 @@ def assert_same_posterior(first, second):
         pd.testing.assert_frame_equal(getattr(first, name), getattr(second, name), check_exact=True)
     np.testing.assert_equal(first.draws, second.draws)
     np.testing.assert_equal(first.traces, second.traces)
+
+
+def run_command(*arguments):
+    """Run `dmsel` in this process."""
+    return CliRunner().invoke(_cli.dmsel, list(map(str, arguments)), catch_exceptions=False)
 
 
 def write_study(folder, table, metadata):

@@ -6,13 +6,12 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from support import DATA, frames, small_study
+from support import DATA, fit_any, frames, run_command, small_study
 
 import q2_dmsel as dmsel
-from q2_dmsel import _cli, plots
+from q2_dmsel import plots
 from q2_dmsel._models import COUNT_MODELS, OUTCOME_MODELS
 from q2_dmsel._results.decoys import permutation_q_values
 from q2_dmsel._trust import calibration
@@ -94,7 +93,7 @@ def test_decoys_are_coded_like_their_originals_in_a_design_with_subjects(model, 
     copies = Counter(str(recipe["columns"]) for own in designs for recipe in own.recipe)
     assert len(copies) == 4 and min(copies.values()) >= 4  # in each refit, beside its original
     for own in designs:
-        for block in np.split(own.matrix, own.term_starts[1:-1], axis=1):
+        for block in own.blocks:
             assert np.allclose(block.mean(axis=0), 0) and block.var(axis=0, ddof=1).mean() == pytest.approx(1)
 
 
@@ -153,7 +152,7 @@ def test_threads_do_not_change_the_result_but_the_seed_does():
 def test_the_command_needs_only_the_store_and_extend_keeps_the_calibration(tmp_path):
     fitted().save(first := tmp_path / "posterior.h5")
     arguments = ["calibrate", first, "--output", second := tmp_path / "calibrated.h5", "--draws=100", "--warmup=100"]
-    result = CliRunner().invoke(_cli.dmsel, list(map(str, arguments)))
+    result = run_command(*arguments)
     assert result.exit_code == 0 and "Calibrated by 10 refits" in result.output
     pd.testing.assert_frame_equal(dmsel.select(second), dmsel.select(calibrated()))
     pd.testing.assert_frame_equal(dmsel.load(second).calibration, calibrated().calibration)
@@ -168,8 +167,7 @@ def test_a_calibration_in_which_no_decoy_is_probable_can_be_stored(tmp_path):
 
 @pytest.mark.parametrize("model", ["dm", "bracod"])
 def test_users_of_the_published_models_are_pointed_to_calibrate_until_they_have_run_it(model):
-    action = dmsel.fit if model in COUNT_MODELS else dmsel.fit_outcome
-    posterior = action(*small_study(), "dose", model=model, **SHORT)
+    posterior = fit_any(model, *small_study(), "dose", **SHORT)
     assert "Run `calibrate`" in repr(posterior)
     assert "Run `calibrate`" not in repr(dmsel.calibrate(posterior, refits=1, **SHORT))
 

@@ -8,15 +8,10 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
-from support import assert_same_posterior, small_study, write_study
+from support import assert_same_posterior, run_command, small_study, write_study
 
 import q2_dmsel as dmsel
 from q2_dmsel._cli import dmsel as command
-
-
-def run(*arguments):
-    return CliRunner().invoke(command, [str(argument) for argument in arguments], catch_exceptions=False)
 
 
 @pytest.fixture
@@ -28,15 +23,15 @@ def fit(tmp_path):
 
 def test_the_command_gives_what_python_gives(fit, tmp_path):
     options = ["--prior-inclusion", "learn", "--slab-variance", "2", "--reference-levels", "group::b", "--chains", "2"]
-    result = run(*fit, *options)
+    result = run_command(*fit, *options)
     assert result.exit_code == 0
     assert "The 2 chains agree" in result.output
     settings = {"prior_inclusion": "learn", "slab_variance": 2, "reference_levels": "group::b", "chains": 2}
     expected = dmsel.fit(fit[2], fit[4], "dose + group", model="dm", **settings)
     assert_same_posterior(dmsel.load(fit[-1]), expected)
 
-    printed = run("select", fit[-1], "--fdr", "0.05").stdout
-    assert run("select", fit[-1], "--fdr", "0.05", "--output", tmp_path / "selection.tsv").output == ""
+    printed = run_command("select", fit[-1], "--fdr", "0.05").stdout
+    assert run_command("select", fit[-1], "--fdr", "0.05", "--output", tmp_path / "selection.tsv").output == ""
     assert (tmp_path / "selection.tsv").read_text() == printed
     table, selection = pd.read_csv(io.StringIO(printed), sep="\t"), dmsel.select(expected, fdr=0.05)
     assert list(table) == list(selection)
@@ -63,7 +58,7 @@ def test_bad_input_gets_one_message_and_changes_no_file(fit, extra, message, tmp
     monkeypatch.chdir(tmp_path)
     fit[-1].write_text("the previous result")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    result = run(*fit, *extra)
+    result = run_command(*fit, *extra)
     assert result.exit_code == 1
     assert message in result.output
     assert len(result.output.splitlines()) == 1
@@ -71,7 +66,7 @@ def test_bad_input_gets_one_message_and_changes_no_file(fit, extra, message, tmp
 
 
 def test_unsettled_results_are_said_by_fit_and_by_select(fit):
-    assert "Not converged" in run(*fit, "--max-draws", "10").output
+    assert "Not converged" in run_command(*fit, "--max-draws", "10").output
     selected = subprocess.run([sys.executable, "-m", "q2_dmsel", "select", fit[-1]], capture_output=True, text=True)
     assert selected.stderr.startswith("Warning: Not converged")
     assert selected.stdout.startswith("feature_id\t")
@@ -85,7 +80,7 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.parametrize("name", command.commands)
 def test_every_option_has_the_same_help_in_python_and_on_the_command_line(name):
     action = getattr(dmsel, name.replace("-", "_"))
-    assert run(name, "--help").exit_code == 0
+    assert run_command(name, "--help").exit_code == 0
     assert {parameter.name for parameter in command.commands[name].params} == set(action.options) - {"executor"}
     for option in inspect.signature(action).parameters:
         assert f"\n{option}\n    {action.options[option].help.split()[0]}" in action.__doc__

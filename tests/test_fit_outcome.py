@@ -7,8 +7,8 @@ from outcome_support import community, outcome_study
 from support import UNFILTERED, frames
 
 import q2_dmsel as dmsel
+from q2_dmsel._models import OUTCOME_MODELS
 
-MODELS = ["log-ratio", "bracod"]
 QUICK = {"chains": 2, "threads": 1}
 BRIEF = {"chains": 1, "warmup": 50, "draws": 100, "threads": 1}
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::q2_dmsel.UnsettledWarning")
@@ -23,7 +23,7 @@ def found(rows):
     return set(rows.index[rows["probability"] > 0.8])
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", OUTCOME_MODELS)
 def test_finds_contributors_and_their_effects_in_the_users_units(model):
     rows = selection(*outcome_study(), model=model)
     assert found(rows) == {"f0000", "f0001"}
@@ -34,7 +34,7 @@ def test_finds_contributors_and_their_effects_in_the_users_units(model):
         assert rows["direction"][feature] == np.sign(truth)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", OUTCOME_MODELS)
 @pytest.mark.parametrize("factor", [1e-12, 1e12])
 def test_the_outcomes_unit_only_scales_the_effects(model, factor):
     table, metadata = outcome_study()
@@ -43,7 +43,7 @@ def test_the_outcomes_unit_only_scales_the_effects(model, factor):
     np.testing.assert_allclose(scaled["effect"] / factor, plain["effect"], atol=1e-4)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", OUTCOME_MODELS)
 def test_takes_relative_abundances(model):
     table, metadata = outcome_study()
     counted = selection(table, metadata, model=model)
@@ -64,7 +64,7 @@ def test_depth_is_not_mistaken_for_taxa():
     assert not selection(*frames(counts, y=y))["selected"].any()
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", OUTCOME_MODELS)
 def test_adjust_removes_a_confounder(model):
     rng = np.random.default_rng(0)
     counts, logs = community(rng)
@@ -123,7 +123,7 @@ def test_twins_share_a_credible_set():
     assert rows["probability"]["f0000"] < 0.8 < 0.95 <= rows["credible_set_probability"]["f0000"]
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", OUTCOME_MODELS)
 def test_many_outcomes_are_each_fitted_as_if_alone(model):
     table, metadata = outcome_study()
     metadata = pd.DataFrame({"m_a": metadata["y"], "m_b": -metadata["y"], "m_flat": 1.0})
@@ -136,14 +136,6 @@ def test_many_outcomes_are_each_fitted_as_if_alone(model):
     alone = selection(table, metadata, "m_a", model=model, **BRIEF)
     np.testing.assert_array_equal(rows["probability"]["m_a"], alone["probability"])
     assert rows["effect"]["m_b", "f0000"] == pytest.approx(-2, abs=0.4)
-
-
-@pytest.mark.parametrize("model", MODELS)
-def test_threads_and_extending_change_nothing(model, tmp_path):
-    study, options = (*outcome_study(), "y"), {"model": model, "chains": 2, "warmup": 20}
-    whole = dmsel.fit_outcome(*study, draws=128, threads=2, **options)
-    dmsel.fit_outcome(*study, draws=64, threads=1, output=tmp_path / "half.h5", **options)
-    pd.testing.assert_frame_equal(dmsel.select(dmsel.extend(tmp_path / "half.h5", 64)), dmsel.select(whole), atol=1e-6)
 
 
 def extreme_studies():
@@ -166,7 +158,7 @@ def extreme_studies():
     yield "mostly zeros", counts, np.where(y > 1.5, np.exp(3 * y), 0)
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", OUTCOME_MODELS)
 @pytest.mark.parametrize(("counts", "y"), [pytest.param(*study, id=name) for name, *study in extreme_studies()])
 def test_extreme_data_give_finite_results(model, counts, y):
     table, metadata = frames(counts, y=y)

@@ -10,7 +10,7 @@ from scipy import special
 
 from q2_dmsel._kernels import maths_probe
 
-quick = settings(derandomize=True, deadline=None, max_examples=60)
+quick = settings(max_examples=60)
 
 
 def vectors(low, high):

@@ -13,7 +13,7 @@ from q2_dmsel._models.log_abundances import as_reads, counting_variances, fit_lo
 from q2_dmsel._models.outcome_scale import outcome_scale
 
 NORMAL = stats.norm.ppf((np.arange(100) + 0.5) / 100)
-quickly = settings(max_examples=60, deadline=None, derandomize=True)
+quickly = settings(max_examples=60)
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from q2_dmsel._report.sheet import Sheet, fitted, text_width
 
 FOR_OUTCOMES = {"credible_sets", "observed_against_predicted"}
 OF_ANY_FIT = [name for name in plots.__all__ if name not in ("calibration", "power")]
-quick = settings(max_examples=60, deadline=None, derandomize=True)
+quick = settings(max_examples=60)
 
 
 def names_from_the_top(figure, prefix):

@@ -3,14 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from support import frames, small_study
+from support import frames, run_command, small_study
 
 import q2_dmsel as dmsel
-from q2_dmsel import _cli, plots
+from q2_dmsel import plots
 from q2_dmsel._models import COUNT_MODELS, OUTCOME_MODELS
 from q2_dmsel._options import Preparation
 from q2_dmsel._trust.pilot import read_pilot, synthetic_samples
@@ -104,7 +103,7 @@ def test_the_command_prints_the_table_and_draws_it(tmp_path):
     TABLE.T.rename_axis("#OTU ID").to_csv(tmp_path / "pilot.tsv", sep="\t")
     arguments = ["power", "--table", tmp_path / "pilot.tsv", "--plot", tmp_path / "power.png", "--model=dm"]
     arguments += ["--effect-sizes=4", "--effect-sizes=8", "--replicates=2", "--draws=30", "--warmup=30"]
-    result = CliRunner().invoke(_cli.dmsel, list(map(str, arguments)))
+    result = run_command(*arguments)
     assert result.exit_code == 0, result.output
     assert (tmp_path / "power.png").read_bytes().startswith(b"\x89PNG")
     (tmp_path / "power.tsv").write_text(result.output)

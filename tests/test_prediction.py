@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from outcome_support import community, outcome_study
@@ -12,6 +12,7 @@ from support import frames, small_study
 
 import q2_dmsel as dmsel
 from q2_dmsel._cross_validation import area_under_curve
+from q2_dmsel._models import OUTCOME_MODELS
 from q2_dmsel._prediction import ESTIMATES, mixture_quantile
 
 BRIEF = {"chains": 1, "warmup": 100, "draws": 500, "threads": 1}
@@ -92,10 +93,9 @@ def test_adjusted_terms_enter_the_prediction(study):
 def test_a_posterior_without_an_outcome_is_refused():
     table, metadata = small_study()
     with pytest.raises(dmsel.InputError, match="has no outcome"):
-        dmsel.predict(dmsel.fit(table, metadata, "dose", chains=1, warmup=2, draws=4), table)
+        dmsel.predict(dmsel.fit(table, metadata, "dose", model="dm", chains=1, warmup=2, draws=4), table)
 
 
-@settings(max_examples=100, deadline=None, derandomize=True)
 @given(
     arrays(float, (5, 3), elements=st.floats(-100, 100)),
     arrays(float, (5, 3), elements=st.floats(0.01, 50)),
@@ -106,7 +106,7 @@ def test_mixture_quantiles_leave_the_right_mass_below(means, sds, level):
     np.testing.assert_allclose(below, level, atol=1e-4)
 
 
-@pytest.mark.parametrize("model", ["log-ratio", "bracod"])
+@pytest.mark.parametrize("model", OUTCOME_MODELS)
 def test_cross_validation_scores_taxa_against_the_adjustment_alone(model):
     table, metadata = outcome_study(samples=103)
     rng = np.random.default_rng(1)

@@ -5,7 +5,6 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 from report_support import (
     HOSTILE_LEVEL,
     HOSTILE_TAXA,
@@ -20,12 +19,11 @@ from report_support import (
     report,
     with_arrays,
 )
-from support import frames, small_study
+from support import MODELS, frames, run_command, small_study
 
 import q2_dmsel as dmsel
-from q2_dmsel._cli import dmsel as command
 from q2_dmsel._io.exports import to_tsv
-from q2_dmsel._models import COUNT_MODELS, OUTCOME_MODELS, model_class
+from q2_dmsel._models import COUNT_MODELS, model_class
 from q2_dmsel._report.citations import references
 from q2_dmsel._results.selection import count_discoveries, select_associations
 
@@ -99,13 +97,13 @@ def test_needs_no_other_file_and_repeats_no_id(page):
 
 def test_command_gives_the_same_bytes_from_a_store(page, tmp_path):
     counts_posterior().save(tmp_path / "posterior.h5")
-    arguments = ["summarize", str(tmp_path / "posterior.h5")]
-    assert "--output" in CliRunner().invoke(command, arguments).output
-    assert CliRunner().invoke(command, [*arguments, "--output", str(tmp_path / "r.html")]).exit_code == 0
+    arguments = ["summarize", tmp_path / "posterior.h5"]
+    assert "--output" in run_command(*arguments).output
+    assert run_command(*arguments, "--output", tmp_path / "r.html").exit_code == 0
     assert Page(tmp_path / "r.html").html == page.html
 
 
-@pytest.mark.parametrize("model", [*COUNT_MODELS, *OUTCOME_MODELS])
+@pytest.mark.parametrize("model", MODELS)
 def test_every_model_has_a_whole_report(model, tmp_path):
     is_counts = model in COUNT_MODELS
     posterior = counts_posterior(model) if is_counts else outcome_posterior(model)

@@ -5,7 +5,7 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from support import small_study
 
@@ -27,7 +27,6 @@ def with_probabilities(posterior, dose, group):
     return posterior
 
 
-@settings(derandomize=True, deadline=None)
 @given(st.lists(st.floats(0, 1) | st.sampled_from([0.5, 1.0]), min_size=1, max_size=40))
 def test_q_values_follow_their_definition(probabilities):
     p = np.round(probabilities, 12)

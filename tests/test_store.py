@@ -39,7 +39,7 @@ any_array = numpy_strategies.arrays(st.sampled_from([bool, np.int64, np.float32,
 any_array |= numpy_strategies.arrays(object, shapes, elements=texts)
 
 
-@settings(derandomize=True, deadline=None, max_examples=50)
+@settings(max_examples=50)
 @given(arrays=st.lists(any_array, max_size=4), header=st.dictionaries(texts, texts | st.integers() | st.none()))
 def test_any_arrays_come_back_unchanged(tmp_path_factory, arrays, header):
     path = tmp_path_factory.getbasetemp() / "round-trip.h5"

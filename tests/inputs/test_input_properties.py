@@ -15,7 +15,6 @@ from q2_dmsel._io.metadata import read_metadata
 from q2_dmsel._io.numbers import parse_number
 from q2_dmsel._io.tables import read_table
 
-seeded = settings(max_examples=100, deadline=None, derandomize=True, database=None)
 words = st.text("ab01.-_ ,;:\"'é©菌=<$", min_size=1, max_size=6).map(str.strip).filter(bool)
 
 
@@ -39,7 +38,6 @@ def saved(draw, frame):
     return gzip.compress(data) if draw(st.booleans()) else data
 
 
-@seeded
 @given(st.data(), st.lists(words, min_size=2, max_size=6, unique=True), st.integers(2, 6), st.booleans())
 def test_tables_survive_saving(folder, data, samples, features, samples_in_rows):
     cells = st.lists(st.integers(0, 10**9) | st.just(0), min_size=features, max_size=features)
@@ -49,7 +47,6 @@ def test_tables_survive_saving(folder, data, samples, features, samples_in_rows)
     assert (read.sample_ids, read.feature_ids, read.dense().tolist()) == (samples, list(frame.columns), values)
 
 
-@seeded
 @given(st.data(), st.lists(words, min_size=2, max_size=6, unique=True), st.lists(words, min_size=1, unique=True))
 def test_metadata_survives_saving(folder, data, ids, names):
     cells = st.lists(words | st.just(""), min_size=len(ids), max_size=len(ids))
@@ -59,14 +56,12 @@ def test_metadata_survives_saving(folder, data, ids, names):
     assert {name: column.texts() for name, column in read.columns.items()} == columns
 
 
-@seeded
 @given(st.floats(-1e12, 1e12), st.integers(0, 6), st.sampled_from([",.", ".,", " ,", "'."]))
 def test_numbers_in_any_locale(number, digits, marks):
     text = f"{number:,.{digits}f}".translate(str.maketrans(",.", marks))
     assert parse_number(text, marks[1]) == float(f"{number:.{digits}f}")
 
 
-@seeded
 @given(st.permutations(SAMPLES), st.permutations(SAMPLES), st.permutations(FEATURES), st.randoms(), st.booleans())
 def test_order_never_matters(table_rows, metadata_rows, features, random, sparse):
     table = counts().loc[table_rows, features]
@@ -76,7 +71,6 @@ def test_order_never_matters(table_rows, metadata_rows, features, random, sparse
     assert_same(prepare(table, sheet, **options), prepare(**options))
 
 
-@seeded
 @given(st.lists(st.sampled_from(SAMPLES), max_size=4), st.integers(0, 7000), st.floats(0, 1))
 def test_whatever_goes_is_listed(incomplete, min_depth, min_prevalence):
     sheet = metadata()
@@ -87,13 +81,12 @@ def test_whatever_goes_is_listed(incomplete, min_depth, min_prevalence):
         np.testing.assert_array_equal(study.counts, counts().loc[study.sample_ids, study.feature_ids])
 
 
-@seeded
 @given(st.lists(st.text("ab1-. _é", min_size=1).map(str.strip).filter(bool), min_size=1, max_size=5, unique=True))
 def test_column_names_work_as_typed(names):
     assert [term.name for term in parse_formula(" + ".join(names), names)] == names
 
 
-@settings(seeded, max_examples=300)
+@settings(max_examples=300)
 @given(st.lists(st.sampled_from(["diet", "age", "sex", "log(", "rank(", "days(", "C(", *"+-*:().`~1 "]), max_size=8))
 def test_any_formula_gives_a_design_or_a_message(tokens):
     with contextlib.suppress(InputError):
@@ -101,7 +94,7 @@ def test_any_formula_gives_a_design_or_a_message(tokens):
         assert design.terms and np.isfinite(design.matrix).all()
 
 
-@settings(seeded, max_examples=300)
+@settings(max_examples=300)
 @given(st.booleans(), st.lists(st.tuples(st.integers(0, 400), st.integers(0, 400), st.text('\t\n,;"# 0x', max_size=3))))
 def test_any_damage_gives_a_study_or_a_message(folder, in_table, edits):
     text = (counts().T if in_table else metadata()).to_csv(sep="\t")
