@@ -10,7 +10,8 @@ INTRODUCTION = """# Reference
 Each action is a function of `q2_dmsel`, a `dmsel` command and a `qiime dmsel` action, with hyphens for underscores
 outside Python. In Python a table may also be a `biom.Table` or a samples × features DataFrame, and metadata a
 DataFrame indexed by sample ID. Bad input raises `InputError`, a `ValueError`. `load(path)` opens a stored
-`Posterior`; see `help(Posterior)`.
+`Posterior`; see `help(Posterior)`. Python also has [`score` and `roc_curve`](calibration-and-power.md#simulate), and
+[the figures](report.md#figures) in `q2_dmsel.plots`.
 
 An option that several actions share is described under the first.
 """
