@@ -5,7 +5,6 @@ import warnings
 from .._errors import UnsettledWarning, listing
 from .._models import model_class
 from .._options import Cut
-from .._sampling import diagnostics
 from .posterior import Posterior
 from .selection import count_discoveries, select_associations
 
@@ -44,6 +43,8 @@ def dropped(posterior: Posterior, most_lines: int = 8) -> list[str]:
 
 
 def agreement(posterior: Posterior) -> str:
+    from .._sampling import diagnostics  # brings SciPy, which `select` otherwise does without
+
     runs = posterior.diagnostics
     chains = posterior.options["chains"]
     figures = [  # the name, the worst value and its format, which way is bad, and the limit
