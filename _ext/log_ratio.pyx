@@ -95,4 +95,7 @@ cdef class Kernel(Sweeper):
         s.base_information, s.base_score = self._scratch(columns), self._scratch(columns)
         s.subject_squares, s.subject_sums = self._scratch(s.subjects * columns), self._scratch(s.subjects)
         s.weighted, s.fitted = self._scratch(capacity * s.samples), self._scratch(s.samples)
+        s.slots = 1 if s.subjects else min(columns, s.samples)  # so that the cache is no larger than the design
+        s.cached_columns = self._indices(np.full(s.slots, -1, np.intp), s.slots)
+        s.cached_rows = self._scratch(s.slots * columns)
         s.factor, s.solution = self._scratch(capacity * capacity), self._scratch(capacity)

@@ -55,6 +55,9 @@ cdef struct Sampler:
     double* base_score  # x' W y for each column
     double block_square, block_count  # of the coefficients whose variance is being drawn
     double* subject_sums
+    Py_ssize_t slots  # of the cache of rows of X' W X; a column's slot is its remainder
+    Py_ssize_t* cached_columns  # each slot's column, or -1
+    double* cached_rows  # slots x columns
     double* fitted  # per sample
     double* weighted  # capacity x samples
     double* factor  # capacity x capacity

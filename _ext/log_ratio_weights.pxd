@@ -41,8 +41,14 @@ cdef inline void _weigh(Sampler* s, double* out, const double* x) noexcept nogil
 
 
 cdef inline void fill_row(Sampler* s, Py_ssize_t place, Py_ssize_t column) noexcept nogil:
-    _weigh(s, s.weighted, design_row(s, column))
-    row_products(s.active.gram + place * s.columns, s.design, s.columns, s.samples, s.weighted)
+    # A row costs a pass over the whole design, and the same few taxa enter again and again.
+    cdef Py_ssize_t slot = column % s.slots
+    cdef double* row = s.cached_rows + slot * s.columns
+    if s.subjects or s.cached_columns[slot] != column:  # with subjects, W changes in every sweep
+        _weigh(s, s.weighted, design_row(s, column))
+        row_products(row, s.design, s.columns, s.samples, s.weighted)
+        s.cached_columns[slot] = column
+    copy(s.active.gram + place * s.columns, row, s.columns)
 
 
 cdef inline void weigh_columns(Sampler* s) noexcept nogil:
