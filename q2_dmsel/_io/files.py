@@ -77,7 +77,7 @@ def read_file(path: Any, role: str, payload: str) -> Contents:
 
 def _read_limited(file: IO[bytes] | gzip.GzipFile, name: str) -> bytes:
     data = BytesIO()
-    while chunk := file.read(2**24):
+    while chunk := file.read(2**16):
         data.write(chunk)
         _check_size(data.tell(), name)
     return data.getvalue()
