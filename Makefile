@@ -4,7 +4,7 @@ VENV ?= .venv
 INSTALL ?= --editable .
 BIN = $(abspath $(VENV))/bin
 
-.PHONY: demo test lint validate sanitize release-check clean
+.PHONY: demo test lint benchmark validate sanitize release-check clean
 
 demo: $(VENV)/.package
 	mkdir -p demo
@@ -32,6 +32,13 @@ lint: $(VENV)/.extra-dev
 # For example VALIDATE_ARGS="rat --models bracod"; see docs/validation.md.
 validate: $(VENV)/.extra-validation
 	"$(BIN)/python" benchmarks/validation $(VALIDATE_ARGS)
+
+# The portable build has its own copy of the sources, so that it shares no object file with the default one.
+benchmark: $(VENV)/.extra-dask
+	rm -rf build/portable build/portable-source && mkdir -p build/portable-source
+	cp -R _ext q2_dmsel LICENSE README.md pyproject.toml setup.py build/portable-source
+	CFLAGS=-DDMSEL_PORTABLE "$(BIN)/python" -m pip install --quiet --no-deps --target build/portable build/portable-source/
+	"$(BIN)/python" -m benchmarks --portable build/portable $(BENCHMARK_ARGS)
 
 sanitize:
 	PYTHON="$(PYTHON)" bash .ci/sanitize

@@ -1,104 +1,107 @@
-"""Time the main actions through Python, the command line and the plugin, on a small and a large simulated study.
+"""Every action, through Python, the command line and the QIIME 2 plugin."""
 
-Usage: python benchmarks/actions.py [--sizes small large] [--qiime "qiime"]
-
-It needs an idle machine. Peak memory is that of the whole command.
-"""
-
-import argparse
-import os
-import shlex
-import subprocess
 import sys
-import tempfile
-import time
-import warnings
-from collections.abc import Callable, Iterator
+from argparse import Namespace
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import q2_dmsel as dmsel
-from q2_dmsel._models import COUNT_MODELS, OUTCOME_MODELS
 
-SIZES = {"small": (100, 100), "large": (1000, 1000)}  # samples, features
-DRAWS = 500  # fixed, so that sizes can be compared
-SEED = 20_270
+from .measure import Usage, apart, call, command
+from .studies import SIZES, Study, load_libraries, simulation
+from .tables import Table
 
-
-def seconds(job: Callable[[], object]) -> str:
-    began = time.perf_counter()
-    job()
-    return f"{time.perf_counter() - began:.2f} s"
+SWEEPS = {"chains": 2, "warmup": 20, "draws": 40}  # fixed, so that sizes can be compared
+REFIT = SWEEPS | {"chains": 1}
+HELP_REPEATS = 7
 
 
-def command(*words: object) -> str:
-    """Run a program under a small parent, since a child's peak memory starts from its parent's."""
-    measure = (
-        "import resource, subprocess, sys, time; began = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-        "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    wall, kilobytes = subprocess.check_output([sys.executable, "-c", measure, *map(str, words)]).split()
-    return f"{float(wall):.2f} s, {int(kilobytes) / 1024:,.0f} MB"
+class Job(NamedTuple):
+    action: str
+    options: dict[str, Any]
+    outputs: dict[str, str]  # the plugin names its own
 
 
-def rows(size: str, model: str, qiime: list[str]) -> Iterator[list[str]]:
-    samples, features = SIZES[size]
-    if model in COUNT_MODELS:
-        action, option, value, settings = dmsel.fit, "formula", ".", {"generator": "wadsworth", "covariates": 5}
+def jobs(study: Study) -> Iterator[Job]:
+    """Yield the fit first, since the others read its store."""
+    stored, table, store = {"posterior": "posterior.h5"}, {"output": "result.tsv"}, {"output": "result.h5"}
+    yield Job(study.action, study.options | SWEEPS, {"output": stored["posterior"]})
+    if study.has_outcome:
+        yield Job("predict", stored | study.inputs, table)
+        yield Job("cross_validate", study.options | REFIT | {"folds": 2}, table)
+        return
+    yield Job("extend", stored | {"draws": SWEEPS["draws"]}, store)
+    yield Job("select", stored, table)
+    yield Job("summarize", stored, {"output": "report.html"})
+    yield Job("calibrate", stored | REFIT | {"refits": 2}, store)
+    grid = {"sample_sizes": study.shape.samples, "effect_sizes": 4, "replicates": 2}
+    yield Job("power", {"table": study.inputs["table"], "model": study.model} | grid | REFIT, table)
+    files = {"output_table": "result.biom", "output_metadata": "result.tsv", "output_truth": "truth.tsv"}
+    yield Job("simulate", simulation(study.model, study.shape), files)
+
+
+def in_python(job: Job) -> Usage:
+    return apart(_called, job)
+
+
+def _called(job: Job) -> Usage:
+    return call(partial(getattr(dmsel, job.action), **job.options, **job.outputs))
+
+
+def on_command_line(job: Job) -> Usage:
+    words: list[object] = []
+    for name, value in (job.options | job.outputs).items():
+        words += [value] if name == "posterior" else [f"--{_dashed(name)}", value]
+    return command(sys.executable, "-m", "q2_dmsel", _dashed(job.action), *words)
+
+
+def in_plugin(job: Job, python: Path) -> Usage:
+    qiime, words = [python, "-m", "q2cli"], []
+    for name, value in job.options.items():
+        if name in ("table", "posterior"):
+            artifact = Path(value).with_suffix(".qza")
+            if name == "table" and not artifact.exists():
+                kind = ["--type", "FeatureTable[Frequency]"]
+                command(*qiime, "tools", "import", *kind, "--input-path", value, "--output-path", artifact)
+            words += [f"--i-{name}", artifact]
+        else:
+            words += ["--m-metadata-file" if name == "metadata" else f"--p-{_dashed(name)}", value]
+    if job.action.startswith("fit"):
+        words += ["--o-posterior", Path(job.outputs["output"]).with_suffix(".qza")]
     else:
-        action, option, value, settings = dmsel.fit_outcome, "outcome", "outcome", {"generator": "verster"}
-    files = {"output_table": "table.biom", "output_metadata": "metadata.tsv"}
-    dmsel.simulate(samples=samples, features=features, random_seed=SEED, **settings, **files)
-    name = action.__name__.replace("_", "-")
-    flags = {option: value, "model": model, "draws": DRAWS}
-    if qiime:
-        importing = "tools import --type FeatureTable[Frequency] --input-path table.biom --output-path table.qza"
-        command(*qiime, *importing.split())
-    steps = {
-        name: (
-            lambda: action("table.biom", "metadata.tsv", **flags, progress=False, output="fit.h5"),
-            "--table table.biom --metadata metadata.tsv --output fit.h5 "
-            + " ".join(f"--{flag} {setting}" for flag, setting in flags.items()),
-            "--i-table table.qza --m-metadata-file metadata.tsv --o-posterior fit.qza "
-            + " ".join(f"--p-{flag} {setting}" for flag, setting in flags.items()),
-        ),
-        "select": (lambda: dmsel.select("fit.h5"), "fit.h5", f"--i-posterior fit.qza --output-dir {size}-{model}"),
-        "summarize": (
-            lambda: dmsel.summarize("fit.h5", "report.html"),
-            "fit.h5 --output report.html",
-            "--i-posterior fit.qza --o-visualization report.qzv",
-        ),
-    }
-    for step, (call, arguments, plugin_arguments) in steps.items():
-        yield [
-            f"{samples:,} × {features:,}",
-            model,
-            step,
-            seconds(call),
-            command(sys.executable, "-m", "q2_dmsel", step, *arguments.split()),
-            command(*qiime, "dmsel", step, *plugin_arguments.split()) if qiime else "",
-        ]
+        words += ["--output-dir", f"plugin-{len(list(Path().glob('plugin-*')))}"]
+    return command(*qiime, "dmsel", _dashed(job.action), *words)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--qiime", type=shlex.split, default=[], help="the command that starts QIIME 2")
-    options = parser.parse_args()
-    warnings.simplefilter("ignore", dmsel.UnsettledWarning)
-    print("dmsel --help:", command(sys.executable, "-m", "q2_dmsel", "--help"))
-    print("import pandas:", command(sys.executable, "-c", "import pandas"))
-    print("\n| Samples × taxa | Model | Action | Python | Command | QIIME 2 |\n|---|---|---|---|---|---|")
-    origin = Path.cwd()
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        dmsel.summarize(dmsel.fit(*dmsel.simulate()[:2], "x01", draws=10, progress=False), "report.html")  # imports
-        for size in options.sizes:
-            for model in COUNT_MODELS | OUTCOME_MODELS:
-                for row in rows(size, model, options.qiime):
-                    print(f"| {' | '.join(row)} |", flush=True)
-        os.chdir(origin)
+def _dashed(name: str) -> str:
+    return name.replace("_", "-")
 
 
-if __name__ == "__main__":
-    main()
+def actions(options: Namespace) -> Table:
+    """Run every action with the first model of its kind, and only the fit with the others."""
+    interfaces = {"Python": in_python, "`dmsel`": on_command_line}
+    if options.qiime:
+        command(options.qiime, "-m", "q2cli", "dev", "refresh-cache")
+        interfaces["`qiime dmsel`"] = partial(in_plugin, python=options.qiime)
+    load_libraries(options.models)
+    table = Table("actions", ["Samples × taxa", "Action", "Model", *interfaces], options.clock, keys=3)
+    for size in options.sizes:
+        done = set()
+        for model in options.models:
+            study = Study.simulated(model, SIZES[size])
+            for job in list(jobs(study))[: 1 if study.action in done else None]:
+                cells = [through(job).text(options.clock) for through in interfaces.values()]
+                table.add(str(study.shape), f"`{_dashed(job.action)}`", f"`{model}`", *cells)
+            done.add(study.action)
+    return table
+
+
+def startup(options: Namespace) -> Table:
+    commands = {"dmsel --help": ["-m", "q2_dmsel", "--help"], 'python -c "import pandas"': ["-c", "import pandas"]}
+    table = Table("startup", ["Command", f"Best of {HELP_REPEATS}"], options.clock)
+    for name, words in commands.items():
+        runs = [command(sys.executable, *words) for _ in range(HELP_REPEATS)]
+        table.add(f"`{name}`", min(runs, key=lambda run: run.seconds(options.clock)).text(options.clock))
+    return table

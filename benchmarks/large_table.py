@@ -1,54 +1,45 @@
-"""Time and peak memory (Linux) for reading and filtering a BIOM table of 100,000 features x 10,000 samples.
+"""Reading and filtering a sparse BIOM table of 100,000 features x 10,000 samples."""
 
-Usage: python benchmarks/large_table.py [SHARE_OF_NON_ZERO_CELLS]
-"""
+from argparse import Namespace
 
-import resource
-import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
+import biom
+import h5py
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_matrix
 
 from q2_dmsel._design.prepare import prepare_study
 from q2_dmsel._options import Preparation
 
+from .measure import Stopwatch, apart
+from .tables import Table
+
 FEATURES, SAMPLES = 100_000, 10_000
+DENSITIES = (0.01, 0.03)
+PATH = "sparse.biom"
 SAMPLE_IDS = [f"sample{number}" for number in range(SAMPLES)]
 
 
-def write_table(path: Path, density: float) -> None:
+def write_table(density: float) -> None:
     """Prevalences are log-normal, so that most features are rare."""
-    import biom
-    import h5py
-    from scipy.sparse import csr_matrix
-
     rng = np.random.default_rng(0)
     prevalence = rng.lognormal(0, 1.6, FEATURES)
     present = rng.binomial(SAMPLES, np.minimum(density * prevalence / prevalence.mean(), 0.9))
     samples = np.concatenate([np.sort(rng.choice(SAMPLES, count, replace=False)) for count in present])
     matrix = csr_matrix((rng.integers(1, 50, len(samples)), samples, np.r_[0, present.cumsum()]), (FEATURES, SAMPLES))
-    with h5py.File(path, "w") as file:
+    with h5py.File(PATH, "w") as file:
         biom.Table(matrix, [f"feature{number}" for number in range(FEATURES)], SAMPLE_IDS).to_hdf5(file, "benchmark")
-    print(f"{matrix.nnz:,} non-zero cells")
 
 
-def main() -> None:
-    metadata = pd.DataFrame({"dose": np.arange(SAMPLES)}, SAMPLE_IDS)
-    with TemporaryDirectory() as folder:
-        path = Path(folder) / "table.biom"
-        # Another process writes the table, so that its memory does not count.
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            pool.submit(write_table, path, float(sys.argv[1]) if sys.argv[1:] else 0.01).result()
-        start = time.process_time()
-        study = prepare_study(path, metadata, Preparation(), formula="dose")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    print(f"{len(study.feature_ids):,} features kept, {time.process_time() - start:.1f} CPU seconds, {peak:.2f} GB")
+def read_table() -> list[str]:
+    metadata, watch = pd.DataFrame({"dose": np.arange(SAMPLES)}, SAMPLE_IDS), Stopwatch()
+    study = prepare_study(PATH, metadata, Preparation(), formula="dose")
+    return [f"{len(study.feature_ids):,}", watch.lap().text("cpu")]
 
 
-if __name__ == "__main__":
-    main()
+def large_table(options: Namespace) -> Table:
+    table = Table("large-table", ["Non-zero cells", "Features kept", "Reading and filtering"])
+    for density in DENSITIES:
+        apart(write_table, density)
+        table.add(f"{density:.0%}", *apart(read_table))
+    return table
