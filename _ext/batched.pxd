@@ -5,9 +5,22 @@
 
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
-from scipy.linalg.cython_blas cimport dgemm, dgemv
+from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm, sgemv
 
-from vector cimport multiply
+from vector cimport multiply, real
+
+
+cdef extern from *:
+    """
+    typedef double dmsel_doubles __attribute__((vector_size(32), aligned(8), may_alias));
+    """
+    ctypedef double Doubles "dmsel_doubles"  # four, which the C compiler adds and multiplies at once
+
+
+cdef enum Form:
+    # Whether a matrix of a product is transposed, in the letters of BLAS.
+    PLAIN = 78
+    TURNED = 84
 
 
 cdef inline Py_ssize_t packed(Py_ssize_t row, Py_ssize_t column) noexcept nogil:
@@ -15,35 +28,39 @@ cdef inline Py_ssize_t packed(Py_ssize_t row, Py_ssize_t column) noexcept nogil:
     return row * (row + 1) // 2 + column if row >= column else column * (column + 1) // 2 + row
 
 
-cdef inline void clear(double* x, Py_ssize_t n) noexcept nogil:
-    memset(x, 0, n * sizeof(double))
+cdef inline void clear(real* x, Py_ssize_t n) noexcept nogil:
+    memset(x, 0, n * sizeof(real))
 
 
-cdef inline void copy(double* out, const double* x, Py_ssize_t n) noexcept nogil:
-    memcpy(out, x, n * sizeof(double))
+cdef inline void copy(real* out, const real* x, Py_ssize_t n) noexcept nogil:
+    memcpy(out, x, n * sizeof(real))
 
 
-cdef inline void add_product(double* out, double sign, const double* x, const double* y, Py_ssize_t n) noexcept nogil:
+cdef inline void add_product(real* out, double sign, const real* x, const real* y, Py_ssize_t n) noexcept nogil:
     # out += sign * x * y
+    cdef real factor = <real> sign
     cdef Py_ssize_t i
     for i in range(n):
-        out[i] += sign * x[i] * y[i]
+        out[i] += factor * x[i] * y[i]
 
 
-cdef inline void _subtract_products(
+cdef inline Doubles* _four(const double* x) noexcept nogil:
+    return <Doubles*> x
+
+
+cdef inline void subtract_products(
     double* out, const double* x, const double* y, Py_ssize_t terms, Py_ssize_t count, Py_ssize_t stride
 ) noexcept nogil:
     # out -= (x[:terms] * y[:terms]).sum(0), with the sums kept in registers
-    cdef double[8] sums
-    cdef Py_ssize_t block, k, lane
+    cdef Doubles first, second
+    cdef Py_ssize_t block, k, lane, place
     for block in range(count >> 3):
-        for lane in range(8):
-            sums[lane] = out[8 * block + lane]
+        first, second = _four(out + 8 * block)[0], _four(out + 8 * block)[1]
         for k in range(terms):
-            for lane in range(8):
-                sums[lane] -= x[k * stride + 8 * block + lane] * y[k * stride + 8 * block + lane]
-        for lane in range(8):
-            out[8 * block + lane] = sums[lane]
+            place = k * stride + 8 * block
+            first -= _four(x + place)[0] * _four(y + place)[0]
+            second -= _four(x + place)[1] * _four(y + place)[1]
+        _four(out + 8 * block)[0], _four(out + 8 * block)[1] = first, second
     for lane in range(count & ~7, count):
         for k in range(terms):
             out[lane] -= x[k * stride + lane] * y[k * stride + lane]
@@ -55,7 +72,7 @@ cdef inline void batch_solve_lower(
     # x = inv(L) @ x
     cdef Py_ssize_t i
     for i in range(size):
-        _subtract_products(x + i * stride, factor + packed(i, 0) * stride, x, i, count, stride)
+        subtract_products(x + i * stride, factor + packed(i, 0) * stride, x, i, count, stride)
         multiply(x + i * stride, x + i * stride, factor + packed(i, i) * stride, count)
 
 
@@ -78,22 +95,28 @@ cdef inline void batch_cholesky(double* a, Py_ssize_t size, Py_ssize_t count, Py
     for i in range(size):
         row, pivot = a + packed(i, 0) * stride, a + packed(i, i) * stride
         batch_solve_lower(a, i, count, stride, row)
-        _subtract_products(pivot, row, row, i, count, stride)
+        subtract_products(pivot, row, row, i, count, stride)
         for b in range(count):
             pivot[b] = 1 / sqrt(pivot[b])
 
 
 cdef inline void product(
-    double* out, Py_ssize_t out_stride, double keep, double scale,
-    const double* a, Py_ssize_t a_stride, char a_form, const double* b, Py_ssize_t b_stride, char b_form,
+    real* out, Py_ssize_t out_stride, double keep, double scale,
+    const real* a, Py_ssize_t a_stride, Form a_form, const real* b, Py_ssize_t b_stride, Form b_form,
     Py_ssize_t rows, Py_ssize_t inner, Py_ssize_t columns,
 ) noexcept nogil:
-    # out = keep * out + scale * a @ b, which is rows x columns. A form is b"N", or b"T" to transpose.
+    # out = keep * out + scale * a @ b, which is rows x columns.
     cdef int m = <int> columns, n = <int> rows, k = <int> inner
     cdef int lda = <int> b_stride, ldb = <int> a_stride, ldc = <int> out_stride
     cdef int row, one = 1
-    if rows <= 3 and a_form == b"T" and b_form == b"N":  # dgemm would spend longer on copying `b` than on sums
+    cdef char left = a_form, right = b_form
+    cdef real alpha = <real> scale, beta = <real> keep
+    if real is float:
+        gemv, gemm = sgemv, sgemm
+    else:
+        gemv, gemm = dgemv, dgemm
+    if rows <= 3 and a_form == TURNED and b_form == PLAIN:  # gemm would spend longer on copying `b` than on sums
         for row in range(n):
-            dgemv(&b_form, &m, &k, &scale, <double*> b, &lda, <double*> a + row, &ldb, &keep, out + row * ldc, &one)
+            gemv(&right, &m, &k, &alpha, <real*> b, &lda, <real*> a + row, &ldb, &beta, out + row * ldc, &one)
         return
-    dgemm(&b_form, &a_form, &m, &n, &k, &scale, <double*> b, &lda, <double*> a, &ldb, &keep, out, &ldc)
+    gemm(&right, &left, &m, &n, &k, &alpha, <real*> b, &lda, <real*> a, &ldb, &beta, out, &ldc)

@@ -1,42 +1,27 @@
-# The standard normal distribution, branch-free so that loops over it vectorise (see vector.pxd).
-# Both rational functions are least-squares fits to SciPy's values, good to 1e-11.
+# The standard normal distribution in single precision (see single.pxd). The rational functions are fits to SciPy's.
 
-from libc.math cimport fabs, sqrt
-
-from vector cimport vector_exp, vector_log
+from single cimport HALF, ONE, at_least, at_most, cubic, fabsf, quartic, single_exp, single_log, sqrtf
 
 
-cdef inline double _cubic(double x, double a, double b, double c, double d) noexcept nogil:
-    return (a + b * x) + (x * x) * (c + d * x)
+cdef inline float normal_density(float x) noexcept nogil:
+    # Beyond 8.9 it stays at 2e-18, so that the tail can be divided by and its log taken.
+    return <float> 0.39894228 * single_exp(-HALF * x * x)
 
 
-cdef inline double normal_tail(double x) noexcept nogil:
-    # P(Z > |x|). Beyond 37 it stays at 6e-300, so that it can be divided by and its log taken.
-    x = fabs(x)
-    x = x if x < 37.0 else 37.0
-    cdef double x4 = (x * x) * (x * x)
-    cdef double above = _cubic(x, 0.4999999999999391, 0.6599036275655826, 0.42772066308907836, 0.17132851400076965)
-    above += x4 * _cubic(x, 0.04535990532840061, 0.007932782590138689, 0.0008549494850439936, 4.469979293775203e-05)
-    cdef double below = _cubic(x, 0.4491180364390495, 0.11584343530828412, 0.019996583565703652, 0.0021430405429041046)
-    below = x4 * (below + x4 * 0.00011204576490958759)
-    below += _cubic(x, 1.0, 2.1176918159165297, 2.045114931037756, 1.1815382652893396)
-    return vector_exp(-0.5 * x * x) * (above / below)
+cdef inline float normal_tail(float x, float density) noexcept nogil:
+    # P(Z > |x|), given the density at x.
+    x = at_most(fabsf(x), 9)
+    return density * (
+        cubic(x, 1.25331392, 0.874617360, 0.281206321, 0.0384570557)
+        / quartic(x, 1, 1.49571905, 0.917860099, 0.280865679, 0.038467534)
+    )
 
 
-cdef inline double normal_below(double x) noexcept nogil:
-    # P(Z < x)
-    cdef double tail = normal_tail(x)
-    return tail if x < 0 else 1.0 - tail
-
-
-cdef inline double normal_quantile(double p) noexcept nogil:
-    # The x with P(Z < x) = p, for p and 1 - p of at least 2.3e-308.
-    cdef double r = sqrt(-2.0 * vector_log(p if p < 0.5 else 1.0 - p))
-    cdef double r4 = (r * r) * (r * r)
-    cdef double above = _cubic(r, 22.755193832389548, 9.45541598049444, 1.522776155177924, 0.08807443620928776)
-    above = r4 * (above + r4 * 0.0013405494895141615)
-    above += _cubic(r, -3.6078903978033363, -28.97191951167316, -33.9793730129885, 9.410630505056258)
-    cdef double below = _cubic(r, 9.839270638940848, 1.5308344348105842, 0.08808480715740258, 0.001340511995490471)
-    below = r4 * (below + r4 * 9.821570357408079e-11)
-    below += _cubic(r, 1.0, 13.096074104480072, 33.01365605328131, 27.730352480659892)
-    return (-above if p < 0.5 else above) / below
+cdef inline float normal_quantile(float p) noexcept nogil:
+    # The x with P(Z < x) = p.
+    cdef float r = sqrtf(<float> -2 * single_log(at_least(at_most(p, at_least(ONE - p, 3e-8)), 1e-26)))
+    cdef float distance = r - (
+        cubic(r, 3.16506317, 8.15772038, 1.98418665, 0.0579798207)
+        / quartic(r, 1, 5.11879194, 3.87457684, 0.518806784, 0.00906471158)
+    )
+    return -distance if p < HALF else distance

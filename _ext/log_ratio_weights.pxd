@@ -1,6 +1,6 @@
 # Products with the samples' precision W. Integrating out the subject effects makes it block diagonal.
 
-from batched cimport clear, copy, product
+from batched cimport PLAIN, TURNED, clear, copy, product
 from log_ratio_state cimport SUBJECT, Sampler, design_row
 from products cimport row_products
 from vector cimport add_scaled, dot, multiply
@@ -63,8 +63,8 @@ cdef inline void weigh_columns(Sampler* s) noexcept nogil:
     for a in range(s.active.size):
         _weigh(s, s.weighted + a * s.samples, design_row(s, s.active.members[a]))
     product(
-        s.active.gram, s.columns, 0, 1, s.weighted, s.samples, b"N",
-        s.design, s.samples, b"T", s.active.size, s.samples, s.columns,
+        s.active.gram, s.columns, 0, 1, s.weighted, s.samples, PLAIN,
+        s.design, s.samples, TURNED, s.active.size, s.samples, s.columns,
     )
 
 

@@ -2,36 +2,42 @@
 
 cimport cython
 
-import numpy as np
-
 from batched cimport clear, packed
 from logistic_normal_basis cimport basis_scratch, update_basis
 from logistic_normal_cells cimport close_cells, open_cells
-from logistic_normal_chain cimport BLOCK, Chain, acts, first_factor, weigh_residuals
+from logistic_normal_chain cimport BLOCK, MOST_FACTORS, WIDEST_FLIP, Chain, acts, first_factor, weigh_residuals
 from logistic_normal_community cimport draw_shift, prepare_slides, slide_factors
+from logistic_normal_density cimport Marginal, Point
 from logistic_normal_direct cimport draw_associations, weigh_associations
-from logistic_normal_factors cimport update_coefficients, update_factors
-from logistic_normal_marginal cimport learn_baselines, update_marginally
-from logistic_normal_report cimport find_indirect_effects, note_information, tally_effects, tally_evidence
+from logistic_normal_factors cimport slide_standing, update_coefficients, update_factors
+from logistic_normal_marginal cimport move_samples, move_taxa
+from logistic_normal_products cimport subtract_fitted
+from logistic_normal_report cimport (
+    find_indirect_effects, note_information, report_no_effects, tally_effects, tally_evidence,
+)
 from logistic_normal_responders cimport find_responders, update_responder_share
-from logistic_normal_slab cimport Term
+from logistic_normal_slab cimport Term, learn_attention, select_term
 from logistic_normal_subjects cimport project, release_subjects, restore_intercepts, restore_subjects
 from logistic_normal_swaps cimport swap_terms
 from logistic_normal_trades cimport trade_with_subjects
 from logistic_normal_variances cimport update_noise, update_priors
-from variates cimport generator_of, random_index
+from variates cimport random_index, uniform
 from vector cimport add_scaled, cloned
 
+include "sweeper.pxi"
 
-cdef cloned _update_cells(Chain* c) noexcept nogil:
+
+cdef cloned _update_cells(Chain* c, Marginal* by_sample, Marginal* by_taxon, Term* t) noexcept nogil:
     open_cells(c)
-    update_marginally(c)
+    move_samples(c, by_sample)
+    move_taxa(c, by_taxon, t)
     close_cells(c)
 
 
 cdef cloned _update_standing(Chain* c) noexcept nogil:
     update_coefficients(c)
     update_factors(c)
+    slide_standing(c)
     update_noise(c)
     update_priors(c)
     update_basis(c)
@@ -58,8 +64,11 @@ cdef inline void _update_term(Chain* c, Term* t, Py_ssize_t term, Py_ssize_t gro
     cdef Py_ssize_t _
     cdef bint tallying = c.tallying and grouping == c.groupings - 1, moved = acts(c, term), prepared = False
     cdef double chance, share = 1.0 / c.settings.passes
-    t.index, t.width = term, c.term_starts[term + 1] - c.term_starts[term]
-    t.effects = c.effects + c.term_starts[term] * c.columns
+    select_term(c, t, term)
+    t.attention = c.attention[term] if c.groupings < 2 else 1.0  # standard errors need a visit with each grouping
+    if not moved and uniform(c.rng) >= t.attention:
+        report_no_effects(c, t)
+        return
     project(c, grouping, c.design + c.term_starts[term], c.covariates, t.width, t.information, t.score)
     if c.tallying:
         note_information(c, t, grouping)
@@ -88,83 +97,64 @@ cdef inline void _update_term(Chain* c, Term* t, Py_ssize_t term, Py_ssize_t gro
 
 cdef inline void _apply_changes(Chain* c, const Term* t) noexcept nogil:
     cdef Py_ssize_t i, a, size = c.factors + 1
-    cdef double x
+    cdef const double* x = c.design + c.term_starts[t.index]
+    cdef double* factors = c.regressors + first_factor(c)
+    subtract_fitted(c, 0, c.columns, x, c.covariates, t.width, t.change, c.columns)
     for i in range(c.samples):
         for a in range(t.width):
-            x = c.design[i * c.covariates + c.term_starts[t.index] + a]
-            add_scaled(c.residuals + i * c.columns, -x, t.change + a * c.columns, c.columns)
-            add_scaled(c.regressors + i * c.regressor_count + first_factor(c), x, t.shift_steps + a * size, size)
+            add_scaled(factors + i * c.regressor_count, x[i * c.covariates + a], t.shift_steps + a * size, size)
     weigh_residuals(c)
 
 
 @cython.final
-cdef class Kernel:
+cdef class Kernel(Sweeper):
     """One chain. It works in place on `state`; q2_dmsel/_models/logistic_normal.py builds the arguments."""
 
     cdef Chain chain
+    cdef Marginal by_sample, by_taxon
     cdef Term term
-    cdef list owned
 
     def __init__(self, data, settings, state, bit_generator):
-        self.owned = [bit_generator]
         cdef Chain* c = &self.chain
-        c.rng, c.settings = generator_of(bit_generator), settings
-        c.samples, c.taxa = state["log_rates"].shape
+        c.rng, c.settings = self._generator(bit_generator), settings
+        c.samples, c.taxa = state["latents"].shape
         c.regressor_count, c.columns = state["coefficients"].shape
         c.factors = c.columns - 2 * c.taxa - 1
         c.standing = c.regressor_count - c.factors - 2
         c.terms, c.covariates = len(data["term_starts"]) - 1, data["design"].shape[1]
         c.contrasts, c.widest = data["contrast_weights"].shape
-        c.groupings, c.nonzero = len(data["subject_starts"]) - 1, len(data["counts"])
+        c.groupings, c.strip_rows = len(data["subject_starts"]) - 1, min(c.samples, 24 if c.taxa > 170 else 48)
         c.rate_count, c.shift_count = data["rates"].shape[1], data["shifts"].shape[1]
         c.share_count = data["shares"].shape[1]
+        if c.factors > MOST_FACTORS:
+            raise ValueError(f"expected at most {MOST_FACTORS} factors, not {c.factors}")
         self._bind_data(data)
         self._bind_state(state)
         self._allocate_chain()
+        self._allocate_marginals()
         self._allocate_term()
 
-    def warm_up(self, Py_ssize_t sweeps):
-        """Sweep, and adapt the proposals."""
-        self._run(sweeps, False)
-
-    def advance(self, Py_ssize_t sweeps):
-        """Sweep, and add each sweep to the tallies."""
-        self._run(sweeps, True)
-
-    cdef void _run(self, Py_ssize_t sweeps, bint tallying):
+    cdef int _sweep(self, bint keep) except -1 nogil:
         cdef Chain* c = &self.chain
-        cdef Py_ssize_t _, grouping
-        c.tallying = tallying
-        with nogil:
-            for _ in range(sweeps):
-                _update_cells(c)
-                _update_standing(c)
-                for grouping in range(0 if c.groupings else -1, c.groupings):
-                    _update_terms(c, &self.term, grouping)
-                if not tallying:
-                    learn_baselines(c)
+        cdef Py_ssize_t grouping
+        c.tallying = keep
+        _update_cells(c, &self.by_sample, &self.by_taxon, &self.term)
+        _update_standing(c)
+        for grouping in range(0 if c.groupings else -1, c.groupings):
+            _update_terms(c, &self.term, grouping)
+        if not keep:
+            learn_attention(c)
+            c.warmed[0] += 1
+        return 0
 
-    cdef void* _address(self, array, dtype, Py_ssize_t size) except NULL:
-        if array.dtype != dtype or array.size != size or not array.flags.c_contiguous:
-            raise ValueError(f"expected {size} contiguous values of {np.dtype(dtype)}, not {array.shape} {array.dtype}")
-        self.owned.append(array)
-        return <void*> <size_t> array.ctypes.data
-
-    cdef double* _reals(self, array, Py_ssize_t size) except NULL:
-        return <double*> self._address(array, np.float64, size)
-
-    cdef Py_ssize_t* _indices(self, array, Py_ssize_t size) except NULL:
-        return <Py_ssize_t*> self._address(array, np.intp, size)
-
-    cdef double* _scratch(self, Py_ssize_t size) except NULL:
-        return self._reals(np.zeros(size), size)
+    cdef float* _single_scratch(self, Py_ssize_t size) except NULL:
+        return self._singles(np.zeros(size, np.float32), size)
 
     cdef _bind_data(self, data):
         cdef Chain* c = &self.chain
-        c.counts = self._reals(data["counts"], c.nonzero)
-        c.log_counts = self._reals(data["log_counts"], c.nonzero)
-        c.cells = <int*> self._address(data["cells"], np.intc, 2 * c.samples * c.taxa)
-        c.seen = <unsigned char*> self._address(data["seen"], np.bool_, c.samples * c.taxa)
+        c.counts = self._singles(data["counts"], c.samples * c.taxa)
+        c.log_counts = self._singles(data["log_counts"], c.samples * c.taxa)
+        c.seen = self._singles(data["seen"], c.samples * c.taxa)
         c.seen_counts = self._reals(data["seen_counts"], c.taxa)
         c.offsets = self._reals(data["offsets"], c.samples)
         c.design = self._reals(data["design"], c.samples * c.covariates)
@@ -188,11 +178,11 @@ cdef class Kernel:
 
     cdef _bind_state(self, state):
         cdef Chain* c = &self.chain
-        c.log_rates = self._reals(state["log_rates"], c.samples * c.taxa)
+        c.latents = self._singles(state["latents"], c.samples * c.taxa)
         c.regressors = self._reals(state["regressors"], c.samples * c.regressor_count)
         c.coefficients = self._reals(state["coefficients"], c.regressor_count * c.columns)
         c.effects = self._reals(state["effects"], c.covariates * c.columns)
-        c.subject_effects = self._reals(state["subject_effects"], c.subject_starts[c.groupings] * c.columns)
+        c.subject_effects = self._singles(state["subject_effects"], c.subject_starts[c.groupings] * c.columns)
         c.subject_variances = self._reals(state["subject_variances"], c.groupings * c.columns)
         c.subject_levels = self._reals(state["subject_levels"], c.groupings * 3)
         c.noise_precisions = self._reals(state["noise_precisions"], c.taxa)
@@ -206,7 +196,9 @@ cdef class Kernel:
         c.slab_scales = self._reals(state["slab_scales"], 2 * c.terms)
         c.increase_shares = self._reals(state["increase_shares"], c.terms)
         c.kind_shares = self._reals(state["kind_shares"], 3 * c.terms)
-        c.baseline_moments = self._reals(state["baseline_moments"], 9 * c.taxa)
+        c.curvatures = self._reals(state["curvatures"], 12 * c.taxa)
+        c.step_sizes = self._reals(state["step_sizes"], c.taxa + c.samples + 1)
+        c.attention = self._reals(state["attention"], c.terms)
         c.warmed = self._reals(state["warmed"], 1)
         c.sizes = self._reals(state["sizes"], c.terms)
         c.reported = self._reals(state["reported"], 2 * c.taxa * c.contrasts)
@@ -219,14 +211,39 @@ cdef class Kernel:
     cdef _allocate_chain(self):
         cdef Chain* c = &self.chain
         cdef Py_ssize_t cells = c.samples * c.columns, longest = max(c.samples, c.columns)
-        cdef Py_ssize_t joint = max(min(<Py_ssize_t> BLOCK, c.regressor_count), c.factors + 1, c.widest + 1)
-        weights = np.ones((c.samples, c.columns))  # those of presence and of the scale never change
+        cdef Py_ssize_t joint = max(min(<Py_ssize_t> BLOCK, c.regressor_count), c.factors + 2 + c.widest)
+        weights = np.ones((c.samples, c.columns), np.float32)  # those of presence and of the scale never change
         weights[:, c.columns - 1] = c.settings.scale_precision
-        c.weights, c.residuals, c.weighted = self._reals(weights, cells), self._scratch(cells), self._scratch(cells)
+        c.weights = self._singles(weights, cells)
+        c.residuals, c.weighted = self._single_scratch(cells), self._single_scratch(cells)
+        c.strips = self._single_scratch((4 * c.strip_rows + 1) * c.taxa)
+        widths = max(packed(joint, 0) + 2 * joint + 5, c.regressor_count, c.covariates)
+        c.narrow = self._single_scratch(widths * (c.samples + c.columns))
         c.pairs, c.gram = self._scratch(packed(joint, 0) * longest), self._scratch(packed(joint, 0) * longest)
         c.score, c.least_information = self._scratch(joint * longest), self._scratch(c.terms * c.columns)
         grids = c.rate_count + c.shift_count + c.share_count
-        c.work = self._scratch(max((2 * joint + 8) * c.columns + grids, basis_scratch(c)))
+        c.work = self._scratch(max((2 * joint + 8) * longest + grids + c.terms, basis_scratch(c)))
+
+    cdef _allocate_marginals(self):
+        cdef Chain* c = &self.chain
+        cdef Marginal* m = &self.by_taxon
+        cdef Py_ssize_t covariates = c.factors + 2 + min(c.widest, <Py_ssize_t> WIDEST_FLIP)
+        m.count, m.own_covariates, m.own_rows, m.step_sizes = c.taxa, c.factors + 2, 2 * c.factors + 5, c.step_sizes
+        m.x, m.narrow_x = self._scratch(c.samples * covariates), self._single_scratch(c.samples * covariates)
+        m.directions = self._scratch((c.factors + 1) * m.own_rows * c.taxa)
+        self._allocate_points(m, 1 + 2 * covariates)
+        m = &self.by_sample
+        m.by_sample, m.count, m.step_sizes = True, c.samples, c.step_sizes + c.taxa
+        m.rows = m.own_rows = c.factors + 2
+        m.narrow_x = self._single_scratch((c.factors + 1) * c.columns)
+        self._allocate_points(m, m.rows)
+
+    cdef _allocate_points(self, Marginal* m, Py_ssize_t rows):
+        cdef Py_ssize_t size = rows * m.count
+        m.now = Point(self._scratch(size), self._scratch(size), self._scratch(m.count))
+        m.proposed = Point(self._scratch(size), self._scratch(size), self._scratch(m.count))
+        m.factor, m.sums = self._scratch(packed(rows, 0) * m.count), self._single_scratch(size + 13 * m.count)
+        m.momenta, m.work, m.gains = self._scratch(size), self._scratch(size), self._scratch(m.count)
 
     cdef _allocate_term(self):
         cdef Chain* c = &self.chain

@@ -5,7 +5,7 @@ from libc.math cimport log, sqrt
 
 from logistic_normal_chain cimport COMMUNITY, PRESENCE, Chain, first_factor, loadings, responsiveness, standing_end
 from variates cimport accept, gamma, normal
-from vector cimport add_scaled, dot, multiply
+from vector cimport add_scaled, dot, multiply, real
 
 
 cdef struct Side:
@@ -81,9 +81,9 @@ cdef inline void _stretch(Chain* c, Side* factors, Side* weights, Py_ssize_t k) 
         c.variances[line * c.regressor_count + place] /= square
 
 
-cdef inline void _exchange(Side* side, double* value, double precision, bint write) noexcept nogil:
+cdef inline void _exchange(Side* side, real* value, double precision, bint write) noexcept nogil:
     if write:
-        value[0] = side.values[side.filled]
+        value[0] = <real> side.values[side.filled]
     else:
         side.values[side.filled], side.precisions[side.filled] = value[0], precision
     side.filled += 1

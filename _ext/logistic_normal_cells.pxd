@@ -1,215 +1,245 @@
 # The latent values of each cell, in two halves that open a sweep and build its weights and residuals from the state.
 #
-# A zero says that the rate is below the first arrival of a unit Poisson process. The log of that arrival is the
-# zero's ceiling. Given it, presence and the log rate can be integrated out, and then drawn exactly.
+# A log rate is kept as its excess over the log of the count (of 1 for a zero), which stays precise for any count.
+# Between the halves presence is integrated out, the residuals of taxa hold minus their fitted values, and `latents`
+# holds each excess in standard form: less its approximate conditional mean, over its standard deviation. A low
+# count's log rate then follows the coefficients when they move, and a high count's stays where it is.
 
-from libc.math cimport sqrt
-from libc.stdint cimport uint64_t
-
-from batched cimport product
-from gaussian cimport normal_below, normal_quantile, normal_tail
-from logistic_normal_chain cimport Chain, absent
-from variates cimport bitgen_t
-from vector cimport add_scaled, from_bits, vector_exp, vector_log
+from batched cimport clear, copy
+from gaussian cimport normal_density, normal_quantile, normal_tail
+from logistic_normal_chain cimport Chain, acts
+from logistic_normal_products cimport subtract_fitted
+from single cimport HALF, ONE, ZERO, at_least, exp_less, fabsf, fill_uniforms, single_exp, single_log, sqrtf
+from vector cimport add_scaled, convert
 
 cdef enum:
-    CHUNK = 256
+    ABSENT = -1000  # the excess of a taxon that is not there
+    CHUNK = 256  # cells that go through a series of short loops together, which is faster than one long loop
 
 
-cdef struct Cells:
-    # A run of cells, gathered so that loops over them vectorise.
-    Py_ssize_t[CHUNK] places, own_places  # among samples x columns, and among samples x taxa
-    double[CHUNK] log_rate, mean, residual, precision, root
-    double[CHUNK] predictor, tail  # of presence, and the probability of its less likely outcome
-    double[CHUNK] first, second, third
-    double[3][CHUNK] uniforms
+cdef struct Strip:
+    # Some consecutive samples, with their cells side by side.
+    Py_ssize_t first, rows
+    const double* sample_precisions
+    float* means  # of the excess
+    float* probits
+    float* precisions
+    float* spare
+
+
+cdef struct Probit:
+    float[CHUNK] density, success, failure
+
+
+cdef struct Draws:
+    float[CHUNK] first, second  # uniforms
+    float[CHUNK] old, rise  # the present excess, and its exp less 1
+    float[CHUNK] excess, noise  # drawn for a count, and for a zero
 
 
 cdef inline void open_cells(Chain* c) noexcept nogil:
-    # Draw each count's log rate and each zero's ceiling. Until `close_cells`, the weights of abundance hold their
-    # square roots, and a zero's log rate holds its ceiling.
-    cdef Cells cells
-    cdef Py_ssize_t start = 0, size
+    cdef Strip strip = first_strip(c, c.sample_precisions, c.noise_precisions)
+    cdef Py_ssize_t chunk
     _predict(c)
-    while start < c.samples * c.taxa:
-        size = _chunk_size(c, start)
-        _gather_open(c, &cells, start, size)
-        _fill_uniforms(c.rng, &cells, 2 if start < c.nonzero else 1, size)
-        if start < c.nonzero:
-            _draw_counted(&cells, c.counts + start, c.log_counts + start, size)
-        else:
-            _draw_ceilings(&cells, size)
-        _scatter_open(c, &cells, size)
-        start += size
+    while next_strip(c, &strip):
+        for chunk in range(chunk_count(c, &strip)):
+            _draw_log_rates(c, &strip, chunk * CHUNK)
 
 
 cdef inline void close_cells(Chain* c) noexcept nogil:
-    # Draw each zero's presence and log rate, and every cell's probit noise. An absent cell gets no weight.
-    cdef Cells cells
-    cdef Py_ssize_t start = 0, size
-    while start < c.samples * c.taxa:
-        size = _chunk_size(c, start)
-        _gather_close(c, &cells, start, size)
-        _fill_uniforms(c.rng, &cells, 1 if start < c.nonzero else 3, size)
-        if start >= c.nonzero:
-            _draw_zeros(&cells, size)
-        _draw_presence_noise(&cells, size)
-        _scatter_close(c, &cells, start, size)
-        start += size
+    cdef Strip strip = first_strip(c, c.sample_precisions, c.noise_precisions)
+    cdef Py_ssize_t chunk, row, place, taxa = c.taxa
+    while next_strip(c, &strip):
+        for chunk in range(chunk_count(c, &strip)):
+            _draw_presence(c, &strip, chunk * CHUNK)
+        for row in range(strip.rows):
+            place = (strip.first + row) * c.columns
+            copy(c.residuals + place, strip.means + row * taxa, taxa)
+            copy(c.residuals + place + taxa, strip.probits + row * taxa, taxa)
+            copy(c.weights + place, strip.precisions + row * taxa, taxa)
 
 
-cdef inline Py_ssize_t _chunk_size(const Chain* c, Py_ssize_t start) noexcept nogil:
-    # A chunk holds counts alone or zeros alone.
-    return min(<Py_ssize_t> CHUNK, (c.nonzero if start < c.nonzero else c.samples * c.taxa) - start)
+cdef inline Strip first_strip(Chain* c, const double* sample_precisions, const double* noise_precisions) noexcept nogil:
+    # An empty strip, for `next_strip` to move on from.
+    cdef Py_ssize_t size = c.strip_rows * c.taxa
+    convert(c.strips + 4 * size, noise_precisions, c.taxa)
+    return Strip(0, 0, sample_precisions, c.strips, c.strips + size, c.strips + 2 * size, c.strips + 3 * size)
+
+
+cdef inline bint next_strip(const Chain* c, Strip* strip) noexcept nogil:
+    cdef Py_ssize_t row, j, taxa = c.taxa
+    cdef const float* noise_precisions = c.strips + 4 * c.strip_rows * taxa
+    cdef const float* residuals
+    cdef float precision
+    strip.first += strip.rows
+    strip.rows = min(c.strip_rows, c.samples - strip.first)
+    for row in range(strip.rows):
+        residuals = c.residuals + (strip.first + row) * c.columns
+        precision = <float> strip.sample_precisions[strip.first + row]
+        for j in range(taxa):
+            strip.means[row * taxa + j] = -residuals[j]
+        for j in range(taxa):
+            strip.probits[row * taxa + j] = -residuals[taxa + j]
+        for j in range(taxa):
+            strip.precisions[row * taxa + j] = precision * noise_precisions[j]
+    return strip.rows > 0
+
+
+cdef inline Py_ssize_t chunk_count(const Chain* c, const Strip* strip) noexcept nogil:
+    return (strip.rows * c.taxa + CHUNK - 1) // CHUNK
+
+
+cdef inline Py_ssize_t chunk_size(const Chain* c, const Strip* strip, Py_ssize_t start) noexcept nogil:
+    return min(<Py_ssize_t> CHUNK, strip.rows * c.taxa - start)
+
+
+cdef inline float conditional_deviation(float count, float precision) noexcept nogil:
+    # Of a log rate, roughly. Its square times the precision is the share of the mean that the log rate follows.
+    return ONE / sqrtf(precision + at_least(count - HALF, 0))
+
+
+cdef inline void weigh_probit(Probit* out, const float* probits, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t k
+    cdef float tail
+    for k in range(size):
+        out.density[k] = normal_density(probits[k])
+    for k in range(size):
+        tail = normal_tail(probits[k], out.density[k])
+        out.success[k] = tail if probits[k] < ZERO else ONE - tail
+        out.failure[k] = ONE - tail if probits[k] < ZERO else tail
 
 
 cdef inline void _predict(Chain* c) noexcept nogil:
     # Residuals as if every latent value were 0, which is final for the community's columns.
-    cdef Py_ssize_t i, k, subject, member, columns = c.columns
-    product(c.residuals, columns, 0, -1, c.regressors, c.regressor_count, b"N", c.coefficients, columns, b"N",
-            c.samples, c.regressor_count, columns)
-    product(c.residuals, columns, 1, -1, c.design, c.covariates, b"N", c.effects, columns, b"N",
-            c.samples, c.covariates, columns)
+    cdef Py_ssize_t i, k, subject, member, term = 0, first, width, taxa = c.taxa, columns = c.columns
+    cdef float offset
+    for i in range(c.samples):
+        offset = <float> c.offsets[i]
+        for k in range(taxa):
+            c.residuals[i * columns + k] = c.log_counts[i * taxa + k] - offset
+        clear(c.residuals + i * columns + taxa, columns - taxa)
+        for k in range(c.factors):
+            c.weights[i * columns + 2 * taxa + k] = <float> c.sample_precisions[c.samples + i]
+    subtract_fitted(c, 0, columns, c.regressors, c.regressor_count, c.regressor_count, c.coefficients, columns)
+    while term < c.terms:
+        first = c.term_starts[term]
+        while term < c.terms and acts(c, term):
+            term += 1
+        width = c.term_starts[term] - first
+        if width:
+            subtract_fitted(c, 0, columns, c.design + first, c.covariates, width, c.effects + first * columns, columns)
+        term += 1
     for subject in range(c.subject_starts[c.groupings]):
         for member in range(c.member_starts[subject], c.member_starts[subject + 1]):
             add_scaled(c.residuals + c.members[member] * columns, -1, c.subject_effects + subject * columns, columns)
-    for i in range(c.samples):
-        for k in range(c.factors):
-            c.weights[i * columns + 2 * c.taxa + k] = c.sample_precisions[c.samples + i]
 
 
-cdef inline void _gather_open(const Chain* c, Cells* cells, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k, i, j
-    cdef const int* places = c.cells + 2 * start
+cdef inline void _draw_log_rates(Chain* c, const Strip* strip, Py_ssize_t start) noexcept nogil:
+    # Each cell is drawn both as a count and as a zero, since that costs less than sorting them.
+    cdef Py_ssize_t k, size = chunk_size(c, strip, start), place = strip.first * c.taxa + start
+    cdef const float* y = c.counts + place
+    cdef const float* mean = strip.means + start
+    cdef const float* precision = strip.precisions + start
+    cdef float* latents = c.latents + place
+    cdef float deviation
+    cdef Draws draws
+    fill_uniforms(c.rng, draws.first, size)
+    fill_uniforms(c.rng, draws.second, size)
     for k in range(size):
-        i, j = places[2 * k], places[2 * k + 1]
-        cells.own_places[k], cells.places[k] = i * c.taxa + j, i * c.columns + j
-        cells.log_rate[k] = c.log_rates[i * c.taxa + j]
-        cells.mean[k] = c.offsets[i] - c.residuals[i * c.columns + j]
-        cells.precision[k] = c.sample_precisions[i] * c.noise_precisions[j]
-
-
-cdef inline void _scatter_open(Chain* c, Cells* cells, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef double* log_rates = c.log_rates
-    cdef double* residuals = c.residuals
-    cdef double* weights = c.weights
+        draws.old[k], draws.rise[k] = latents[k], exp_less(latents[k], 1)
+    _draw_as_counts(&draws, y, mean, precision, size)
+    _draw_as_zeros(&draws, mean, precision, strip.probits + start, size)
     for k in range(size):
-        cells.root[k], cells.residual[k] = sqrt(cells.precision[k]), cells.log_rate[k] - cells.mean[k]
-    for k in range(size):
-        log_rates[cells.own_places[k]] = cells.log_rate[k]
-        weights[cells.places[k]], residuals[cells.places[k]] = cells.root[k], cells.residual[k]
+        deviation = conditional_deviation(y[k], precision[k])
+        deviation = draws.excess[k] / deviation - precision[k] * deviation * mean[k]
+        latents[k] = deviation if y[k] > ZERO else draws.noise[k]
 
 
-cdef inline void _gather_close(const Chain* c, Cells* cells, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k, i, j, place
-    cdef const int* places = c.cells + 2 * start
-    for k in range(size):
-        i, j = places[2 * k], places[2 * k + 1]
-        cells.own_places[k], place = i * c.taxa + j, i * c.columns + j
-        cells.places[k], cells.log_rate[k], cells.root[k] = place, c.log_rates[i * c.taxa + j], c.weights[place]
-        cells.residual[k], cells.predictor[k] = c.residuals[place], -c.residuals[place + c.taxa]
-    for k in range(size):
-        cells.tail[k] = normal_tail(cells.predictor[k])
-
-
-cdef inline void _scatter_close(Chain* c, const Cells* cells, Py_ssize_t start, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k, taxa = c.taxa
-    cdef double* log_rates = c.log_rates
-    cdef double* residuals = c.residuals
-    cdef double* weights = c.weights
-    for k in range(size):
-        weights[cells.places[k]], residuals[cells.places[k] + taxa] = cells.precision[k], cells.first[k]
-    for k in range(size if start >= c.nonzero else 0):
-        log_rates[cells.own_places[k]], residuals[cells.places[k]] = cells.log_rate[k], cells.residual[k]
-
-
-cdef inline void _fill_uniforms(bitgen_t* rng, Cells* cells, Py_ssize_t rows, Py_ssize_t size) noexcept nogil:
-    # Two from each word, strictly inside (0, 1): the generator is a large part of a sweep's cost.
-    cdef uint64_t[CHUNK] words
-    cdef uint64_t one = 0x3FF0000000080000ULL
-    cdef Py_ssize_t row, k, half = (size + 1) >> 1
-    for row in range(rows):
-        for k in range(half):
-            words[k] = rng.next_uint64(rng.state)
-        for k in range(half):
-            cells.uniforms[row][2 * k] = from_bits(one | ((words[k] >> 32) << 20)) - 1
-            cells.uniforms[row][2 * k + 1] = from_bits(one | ((words[k] << 32) >> 12)) - 1
-
-
-cdef inline double _rate(double log_rate) noexcept nogil:
-    return vector_exp(log_rate if log_rate < 700.0 else 700.0)
-
-
-cdef inline void _draw_counted(Cells* cells, const double* y, const double* log_y, Py_ssize_t size) noexcept nogil:
-    # Metropolis-Hastings for the log rate of a count, from a logistic proposal at its conditional mode.
+cdef inline void _draw_as_counts(
+    Draws* draws, const float* y, const float* mean, const float* precision, Py_ssize_t size
+) noexcept nogil:
+    # Metropolis-Hastings for the excess, from a logistic proposal at its conditional mode.
     cdef Py_ssize_t k, _
-    cdef double z, old, rate, curvature, u, distance, fall, gain
+    cdef float[CHUNK] new, centre, scale, threshold, gain
+    cdef float u, rise, distance, fall, old
     for k in range(size):
-        cells.first[k] = (y[k] * log_y[k] + cells.precision[k] * cells.mean[k]) / (y[k] + cells.precision[k])
+        centre[k] = precision[k] * mean[k] / (y[k] + precision[k])
     for _ in range(2):
         for k in range(size):
-            z = cells.first[k]
-            rate = _rate(z)
-            curvature = 1 / (rate + cells.precision[k])
-            cells.first[k] = z + (y[k] - rate - cells.precision[k] * (z - cells.mean[k])) * curvature
-            cells.second[k] = curvature
+            rise = y[k] * exp_less(centre[k], 1)
+            scale[k] = ONE / (y[k] + rise + precision[k])
+            centre[k] -= (rise + precision[k] * (centre[k] - mean[k])) * scale[k]
     for k in range(size):
-        u = cells.uniforms[1][k]
-        cells.second[k] = 0.6 * sqrt(cells.second[k])
-        cells.third[k] = cells.first[k] + cells.second[k] * vector_log(u / (1 - u))
+        scale[k] = <float> 0.6 * sqrtf(scale[k])
+        new[k] = centre[k] + scale[k] * single_log(draws.first[k] / (ONE - draws.first[k]))
     for k in range(size):
-        # The log of the uniform that decides, times the proposal's density at the new point over that at the old.
-        u = cells.uniforms[1][k]
-        distance = (cells.log_rate[k] - cells.first[k]) / cells.second[k]
-        distance = distance if distance > 0 else -distance
-        fall = 1 + vector_exp(-distance)
-        cells.first[k] = distance + vector_log(cells.uniforms[0][k] * u * (1 - u) * fall * fall)
+        gain[k] = y[k] * (draws.rise[k] - exp_less(new[k], 1))
     for k in range(size):
-        z, old = cells.third[k], cells.log_rate[k]
-        gain = (z - old) * (y[k] - cells.precision[k] * (0.5 * (z + old) - cells.mean[k])) - (_rate(z) - _rate(old))
-        cells.log_rate[k] = z if gain > cells.first[k] else old
+        # The uniform that decides, times the proposal's density at the new point over that at the old.
+        old, u = draws.old[k], draws.first[k]
+        distance = fabsf(old - centre[k]) / scale[k]
+        fall = ONE + single_exp(-distance)
+        threshold[k] = draws.second[k] * u * (ONE - u) * fall * fall
+        gain[k] += (new[k] - old) * (y[k] - precision[k] * (HALF * (new[k] + old) - mean[k])) - distance
+    for k in range(size):
+        draws.excess[k] = new[k] if gain[k] > single_log(threshold[k]) else draws.old[k]
 
 
-cdef inline void _draw_ceilings(Cells* cells, Py_ssize_t size) noexcept nogil:
+cdef inline void _draw_as_zeros(
+    Draws* draws, const float* mean, const float* precision, const float* probit, Py_ssize_t size
+) noexcept nogil:
+    # A zero says that the rate, if the taxon is there, is below the first arrival of a unit Poisson process.
+    # Gibbs for that arrival, and then for the standard noise, which is less likely above it by the chance of absence.
     cdef Py_ssize_t k
+    cdef float[CHUNK] bound, level
+    cdef float mass, beyond
+    cdef Probit presence, below
     for k in range(size):
-        cells.first[k] = _rate(cells.log_rate[k]) - vector_log(cells.uniforms[0][k])
+        bound[k] = (ONE + draws.rise[k]) - single_log(draws.first[k])
     for k in range(size):
-        cells.log_rate[k] = vector_log(cells.first[k])
+        bound[k] = (single_log(bound[k]) - mean[k]) * sqrtf(precision[k])
+    weigh_probit(&presence, probit, size)
+    weigh_probit(&below, bound, size)
+    for k in range(size):
+        mass = draws.second[k] * (below.success[k] + presence.failure[k] * below.failure[k])
+        beyond = mass - below.success[k]
+        level[k] = below.success[k] + beyond / presence.failure[k] if beyond > ZERO else mass
+    for k in range(size):
+        draws.noise[k] = normal_quantile(level[k])
 
 
-cdef inline void _draw_zeros(Cells* cells, Py_ssize_t size) noexcept nogil:
-    # Gibbs: presence with the log rate integrated out, then the log rate below its ceiling.
-    cdef Py_ssize_t k
-    cdef double present, missing, residual
+cdef inline void _draw_presence(Chain* c, const Strip* strip, Py_ssize_t start) noexcept nogil:
+    # Gibbs for presence, and then for the probit's noise. Leaves the residuals and the weights in the strip.
+    # An absent cell has no weight.
+    cdef Py_ssize_t k, size = chunk_size(c, strip, start), place = strip.first * c.taxa + start
+    cdef const float* y = c.counts + place
+    cdef float* mean = strip.means + start
+    cdef float* probit = strip.probits + start
+    cdef float* precision = strip.precisions + start
+    cdef float* latents = c.latents + place
+    cdef float[CHUNK] excess, uniforms, there, level
+    cdef float deviation, unseen, chance, u
+    cdef Probit presence
+    weigh_probit(&presence, probit, size)
+    fill_uniforms(c.rng, uniforms, size)
     for k in range(size):
-        cells.first[k] = normal_below(cells.residual[k] * cells.root[k])
+        deviation = conditional_deviation(y[k], precision[k])
+        excess[k] = deviation * (precision[k] * deviation * mean[k] + latents[k])
     for k in range(size):
-        cells.second[k] = normal_quantile(_at_least_tiny(cells.uniforms[1][k] * cells.first[k]))
+        level[k] = single_exp(-single_exp(excess[k]))
     for k in range(size):
-        residual = cells.second[k] / cells.root[k]
-        residual = residual if residual < cells.residual[k] else cells.residual[k]
-        present = cells.first[k] * (cells.tail[k] if cells.predictor[k] < 0 else 1 - cells.tail[k])
-        missing = 1 - cells.tail[k] if cells.predictor[k] < 0 else cells.tail[k]
-        cells.log_rate[k] += residual - cells.residual[k]
-        cells.log_rate[k] = cells.log_rate[k] if cells.uniforms[2][k] * (present + missing) < present else absent()
-        cells.residual[k] = residual
-
-
-cdef inline double _at_least_tiny(double p) noexcept nogil:
-    return p if p > 1e-307 else 1e-307
-
-
-cdef inline void _draw_presence_noise(Cells* cells, Py_ssize_t size) noexcept nogil:
-    # Gibbs: the probit's noise given presence, into `first`.
-    cdef Py_ssize_t k
-    cdef double sign, bound, noise
+        # Given the side that it falls on, the uniform is uniform still, and serves the noise too.
+        unseen, u = presence.success[k] * level[k], uniforms[k]
+        chance = ONE if y[k] > ZERO else unseen / (unseen + presence.failure[k])
+        there[k] = ONE if u < chance else ZERO
+        level[k] = (
+            (u * presence.success[k] if u < chance else (ONE - u) * presence.failure[k])
+            / (chance if u < chance else ONE - chance)
+        )
     for k in range(size):
-        sign = 1.0 if cells.log_rate[k] > absent() else -1.0
-        bound = sign * cells.predictor[k]
-        noise = normal_quantile(_at_least_tiny(
-            cells.uniforms[0][k] * (cells.tail[k] if bound < 0 else 1 - cells.tail[k])
-        ))
-        cells.first[k] = -sign * (noise if noise < bound else bound)
-        cells.precision[k] = cells.root[k] * cells.root[k] if sign > 0 else 0.0
+        level[k] = normal_quantile(level[k])
+    for k in range(size):
+        probit[k] = -level[k] if there[k] > ZERO else level[k]
+        mean[k], precision[k] = excess[k] - mean[k], precision[k] * there[k]
+    for k in range(size):
+        latents[k] = excess[k] if there[k] > ZERO else <float> ABSENT

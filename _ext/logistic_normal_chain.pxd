@@ -10,6 +10,9 @@
 #
 # A factor is both. In its own column the response is 0 and its coefficient is -1, so that the residual there is the
 # factor less its mean, and a move of the factors needs no separate prior. The scale is treated alike.
+#
+# Arrays with a value for each cell are in single precision, whose rounding is far below any Monte Carlo error. They are
+# rebuilt from the state in every sweep, so it does not add up.
 
 from variates cimport bitgen_t
 from vector cimport multiply
@@ -19,6 +22,8 @@ cdef enum:
     PRESENCE = 1
     COMMUNITY = 2
     BLOCK = 32  # the most coefficients of a column that are drawn jointly
+    MOST_FACTORS = 16
+    WIDEST_FLIP = 12  # the most covariates of a term that logistic_normal_flips.pxd takes on
 
 
 cdef struct Settings:
@@ -26,6 +31,7 @@ cdef struct Settings:
     double sample_freedom, community_freedom  # degrees of freedom of a sample's noise and of its factors
     double scale_precision
     double noise_shape, noise_rate  # inverse gamma of a taxon's variance, and exponential prior of its scale
+    double least_noise_scale  # where that exponential starts
     double variance_shape  # inverse gamma of the variance of each regressor's coefficients
     double tie, presence_ratio  # a presence loading's slope on its abundance loading, and its relative variance
     double subject_mean, subject_variance  # normal prior of a line's mean log variance of subject effects
@@ -41,7 +47,8 @@ cdef struct Settings:
     double least_part, least_joint
     # Moves
     double relaxation  # of the joint Gaussian draws: 0 is Gibbs, and a negative value overshoots the mean
-    Py_ssize_t flips, passes  # per sweep: of one term's associations, and over each term's own small model
+    double least_attention  # the lowest chance that a sweep visits a term without effects
+    Py_ssize_t turns, passes  # per sweep: of logistic_normal_marginal.pxd, and over each term's own small model
 
 
 cdef struct Chain:
@@ -49,13 +56,12 @@ cdef struct Chain:
     Settings settings
     bint tallying
     Py_ssize_t samples, taxa, factors, standing, columns, regressor_count
-    Py_ssize_t terms, covariates, contrasts, widest, groupings, nonzero, rate_count, shift_count, share_count
+    Py_ssize_t terms, covariates, contrasts, widest, groupings, strip_rows, rate_count, shift_count, share_count
 
     # Data
-    const double* counts  # the non-zero ones, in the order of `cells`
-    const double* log_counts
-    const int* cells  # (samples * taxa) x 2: sample and taxon, those with a count first
-    const unsigned char* seen  # samples x taxa: whether the count is above 0
+    const float* counts  # samples x taxa
+    const float* log_counts  # 0 for a zero
+    const float* seen  # 1 for a count, 0 for a zero
     const double* seen_counts  # taxa
     const double* offsets  # samples: log depth
     const double* design  # samples x covariates
@@ -80,11 +86,11 @@ cdef struct Chain:
     const double* shares  # 2 x share_count: the same for the share of taxa that are responders
 
     # State
-    double* log_rates  # samples x taxa (z), or `absent()`
+    float* latents  # samples x taxa: z less the log count (see logistic_normal_cells.pxd)
     double* regressors  # samples x regressors
     double* coefficients  # regressors x columns
     double* effects  # covariates x columns (beta, beta', Delta)
-    double* subject_effects  # subjects x columns
+    float* subject_effects  # subjects x columns
     double* subject_variances  # groupings x columns
     double* subject_levels  # groupings x 3 lines: mean log variance
     double* noise_precisions  # taxa
@@ -98,7 +104,9 @@ cdef struct Chain:
     double* slab_scales  # terms x 2
     double* increase_shares  # terms
     double* kind_shares  # terms x 3
-    double* baseline_moments  # (3 means + 6 covariances) x taxa, learned in warm-up
+    double* curvatures  # (a count's, a zero's) x 6 x taxa, learned in warm-up
+    double* step_sizes  # of each taxon, each sample and the presence means, learned in warm-up
+    double* attention  # terms: the chance of a visit while it has no effects, learned in warm-up
     double* warmed  # sweeps
     double* sizes  # terms: this sweep's number of associations
     double* reported  # 2 parts x taxa x contrasts: this sweep's total effects
@@ -111,19 +119,16 @@ cdef struct Chain:
     double* shift_chances  # terms
 
     # Scratch
-    double* weights  # samples x columns
-    double* residuals  # samples x columns
-    double* weighted  # samples x columns: their product
+    float* weights  # samples x columns
+    float* residuals  # samples x columns
+    float* weighted  # samples x columns: their product
     double* pairs  # products of pairs of regressors or loadings
     double* gram  # a batch of matrices
     double* score  # a batch of vectors
     double* least_information  # terms x columns: a term's mean information, under the grouping that leaves least
     double* work  # any move's own
-
-
-cdef inline double absent() noexcept nogil:
-    # The log rate of a taxon that is not there.
-    return -1e6
+    float* narrow  # the same in single precision; `cell_product` overwrites it
+    float* strips  # see logistic_normal_cells.pxd
 
 
 cdef inline Py_ssize_t first_factor(const Chain* c) noexcept nogil:
@@ -148,6 +153,11 @@ cdef inline double responsiveness(const Chain* c, double loading_variance) noexc
 
 cdef inline bint acts(const Chain* c, Py_ssize_t term) noexcept nogil:
     return c.term_rates[term] > 0 or c.term_shifts[term] > 0
+
+
+cdef inline double learning_rate(const Chain* c) noexcept nogil:
+    # Of running means that forget the start of warm-up.
+    return 1 / (2 + 0.2 * c.warmed[0])
 
 
 cdef inline void weigh_residuals(Chain* c) noexcept nogil:

@@ -2,10 +2,12 @@
 
 from libc.math cimport sqrt
 
-from batched cimport batch_solve_upper, clear, packed, product
+from batched cimport PLAIN, TURNED, batch_solve_upper, clear, packed, product
 from logistic_normal_chain cimport Chain, first_factor, loadings, responsiveness
-from logistic_normal_slab cimport Term, chance_of_acting, change_effects, draw_from_grid, note_change, weigh_slab
-from triangular cimport cholesky, solve_lower, solve_upper
+from logistic_normal_slab cimport (
+    Term, chance_of_acting, change_effects, draw_from_grid, given_visit, note_change, weigh_slab,
+)
+from triangular cimport cholesky, draw_normal
 from variates cimport normal
 from vector cimport add_scaled, dot, multiply, total
 
@@ -17,7 +19,7 @@ cdef inline void prepare_slides(Chain* c, Term* t) noexcept nogil:
         for k in range(size):
             multiply(c.work + k * columns, loadings(c, k), t.information + packed(a, a) * columns, columns)
         factor = t.shift_factors + a * size * size
-        product(factor, size, 0, 1, c.work, columns, b"N", loadings(c, 0), columns, b"T", size, columns, size)
+        product(factor, size, 0, 1, c.work, columns, PLAIN, loadings(c, 0), columns, TURNED, size, columns, size)
         if not cholesky(factor, size, size):  # a column of zeros, as an empty cell of an interaction leaves
             factor[0] = 0
 
@@ -31,10 +33,7 @@ cdef inline void slide_factors(Chain* c, Term* t) noexcept nogil:
             continue
         for k in range(size):
             step[k] = dot(loadings(c, k), t.score + a * columns, columns)
-        solve_lower(t.shift_factors + a * size * size, size, size, step)
-        for k in range(size):
-            step[k] += normal(c.rng)
-        solve_upper(t.shift_factors + a * size * size, size, size, step)
+        draw_normal(c.rng, t.shift_factors + a * size * size, size, step)
         add_scaled(t.shift_steps + a * size, 1, step, size)
         clear(c.work, columns)
         for k in range(size):
@@ -57,10 +56,9 @@ cdef inline double draw_shift(Chain* c, Term* t) noexcept nogil:
     for k in range(1, c.shift_count):
         _weigh_shift(c, t, c.shifts[k])
         grid[k] = total(t.log_factors + first, c.factors)
-    k = draw_from_grid(
-        c.rng, grid, c.shifts + c.shift_count, c.shift_count,
-        chance_of_acting(c.term_shifts, c.terms, t.index, c.settings.community_rarity),
-    )
+    cdef double acting = chance_of_acting(c.term_shifts, c.terms, t.index, c.settings.community_rarity)
+    acting = given_visit(acting, 1.0 if c.term_rates[t.index] > 0 else t.attention)
+    k = draw_from_grid(c.rng, grid, c.shifts + c.shift_count, c.shift_count, acting)
     c.term_shifts[t.index] = c.shifts[k]
     for a in range(t.width):
         clear(t.candidates + a * columns + first, c.factors)

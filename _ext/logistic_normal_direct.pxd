@@ -7,7 +7,9 @@ from libc.math cimport exp, fabs, log, sqrt
 from batched cimport batch_solve_upper, clear
 from logistic_normal_chain cimport Chain
 from logistic_normal_responders cimport split_rate
-from logistic_normal_slab cimport Term, chance_of_acting, change_effects, draw_from_grid, draw_index, weigh_slab
+from logistic_normal_slab cimport (
+    Term, chance_of_acting, change_effects, draw_from_grid, draw_index, given_visit, weigh_slab,
+)
 from variates cimport accept, gamma, normal, uniform
 from vector cimport multiply, total, vector_exp, vector_log
 
@@ -19,27 +21,21 @@ cdef struct Included:
     double[2] counts, sums, squares  # of the effects in each part; sums are taken along the association's sign
 
 
-cdef inline double _slab_offset(const Chain* c, Py_ssize_t width) noexcept nogil:
+cdef inline double slab_offset(const Chain* c, Py_ssize_t width) noexcept nogil:
     # The levels of a category have no order, so its slab is centred.
     return c.settings.slab_offset if width == 1 else 0.0
 
 
-cdef inline void draw_from_slab_prior(Chain* c, Py_ssize_t term, Py_ssize_t width, double* effects) noexcept nogil:
-    # Draw one association into a column of width x 2 parts x taxa zeros.
-    cdef double offset = _slab_offset(c, width)
-    cdef double mean = offset if uniform(c.rng) < c.increase_shares[term] else -offset
-    cdef Py_ssize_t a, part, kind = draw_index(c.rng, c.kind_shares + 3 * term, 3, 1)
-    for part in range(2):
-        for a in range(width if kind != 1 - part else 0):
-            effects[(2 * a + part) * c.taxa] = c.slab_scales[2 * term + part] * (
-                mean + sqrt(1 - offset * offset) * normal(c.rng)
-            )
-
-
 cdef inline void weigh_associations(Chain* c, Term* t) noexcept nogil:
     # Draw the term's inclusion rate with all its effects integrated out, and find each taxon's chances.
+    weigh_cases(c, t)
+    cdef double acting = chance_of_acting(c.term_rates, c.terms, t.index, c.settings.direct_rarity)
+    draw_rate(c, t, given_visit(acting, 1.0 if c.term_shifts[t.index] > 0 else t.attention))
+
+
+cdef inline void weigh_cases(Chain* c, Term* t) noexcept nogil:
     cdef Py_ssize_t part, j, taxa = c.taxa, columns = c.columns
-    cdef double scale, top, offset = _slab_offset(c, t.width)
+    cdef double scale, top, offset = slab_offset(c, t.width)
     for part in range(2):
         scale = 1 / (sqrt(1 - offset * offset) * c.slab_scales[2 * t.index + part])
         for j in range(part * taxa, (part + 1) * taxa):
@@ -57,7 +53,6 @@ cdef inline void weigh_associations(Chain* c, Term* t) noexcept nogil:
         up[j] = vector_exp(log_factors[j] + tilts[j] - top)
         down[j] = vector_exp(log_factors[j] - tilts[j] - top)
     _sum_cases(c, t)
-    _draw_rate(c, t)
 
 
 cdef inline void _sum_cases(Chain* c, Term* t) noexcept nogil:
@@ -66,7 +61,7 @@ cdef inline void _sum_cases(Chain* c, Term* t) noexcept nogil:
     cdef Py_ssize_t j, taxa = c.taxa
     cdef double[6] cases
     for j in range(taxa):
-        _weigh_cases(c, t, j, cases)
+        _cases_of(c, t, j, cases)
         t.chances[j] = cases[0] + cases[2] + cases[3] + cases[5]
         t.leanings[j] = cases[0] + cases[2] - cases[3] - cases[5]
         t.chances[taxa + j] = cases[1] + cases[2] + cases[4] + cases[5]
@@ -75,7 +70,7 @@ cdef inline void _sum_cases(Chain* c, Term* t) noexcept nogil:
         t.associated[j] = t.chances[j] + cases[1] + cases[4] + 1e-280
 
 
-cdef inline void _draw_rate(Chain* c, Term* t) noexcept nogil:
+cdef inline void draw_rate(Chain* c, Term* t, double acting) noexcept nogil:
     # Gibbs on the grid of rates. Turns the likelihoods of `_sum_cases` into probabilities.
     cdef Py_ssize_t j, k, taxa = c.taxa
     cdef double* without = t.included
@@ -90,10 +85,7 @@ cdef inline void _draw_rate(Chain* c, Term* t) noexcept nogil:
             rate = low + (high - low) * responders[j]
             values[j] = vector_log((1 - rate) * without[j] + rate * some[j])
         grid[k] = total(values, taxa)
-    c.term_rates[t.index] = c.rates[draw_from_grid(
-        c.rng, grid, c.rates + c.rate_count, c.rate_count,
-        chance_of_acting(c.term_rates, c.terms, t.index, c.settings.direct_rarity),
-    )]
+    c.term_rates[t.index] = c.rates[draw_from_grid(c.rng, grid, c.rates + c.rate_count, c.rate_count, acting)]
     clear(values, taxa)
     for k in range(1, c.rate_count):
         low, high = split_rate(c, c.rates[k], c.responder_share[0])
@@ -111,7 +103,7 @@ cdef inline void _draw_rate(Chain* c, Term* t) noexcept nogil:
         multiply(t.leanings + k * taxa, t.leanings + k * taxa, values, taxa)
 
 
-cdef inline void _weigh_cases(const Chain* c, const Term* t, Py_ssize_t taxon, double* cases) noexcept nogil:
+cdef inline void _cases_of(const Chain* c, const Term* t, Py_ssize_t taxon, double* cases) noexcept nogil:
     # Prior times likelihood of an increase in abundance, in presence, in both; then the same for a decrease.
     cdef const double* kinds = c.kind_shares + 3 * t.index
     cdef const double* first = t.odds + taxon
@@ -129,6 +121,16 @@ cdef inline void _weigh_cases(const Chain* c, const Term* t, Py_ssize_t taxon, d
 cdef inline void draw_associations(Chain* c, Term* t) noexcept nogil:
     # Gibbs for each taxon's case and effects, then for their prior.
     cdef Included included
+    cdef Py_ssize_t part
+    draw_candidates(c, t, &included)
+    change_effects(c, t, 0, 2 * c.taxa)
+    _update_shares(c, t, &included)
+    if c.settings.log_slab_sd > 0:
+        for part in range(2):
+            _update_slab_scale(c, t, &included, part)
+
+
+cdef inline void draw_candidates(Chain* c, Term* t, Included* included) noexcept nogil:
     cdef double[6] cases
     cdef Py_ssize_t j, a, part, case, column, columns = c.columns
     cdef double sign, value
@@ -138,11 +140,11 @@ cdef inline void draw_associations(Chain* c, Term* t) noexcept nogil:
         included.signs[a] = included.counts[a] = included.sums[a] = included.squares[a] = 0
     for a in range(t.width):
         clear(t.candidates + a * columns, 2 * c.taxa)
-    for j in range(c.taxa if c.term_rates[t.index] > 0 else 0):
-        if uniform(c.rng) >= t.included[j]:
+    for j in range(c.taxa):
+        if t.included[j] == 0 or uniform(c.rng) >= t.included[j]:
             continue
-        _weigh_cases(c, t, j, cases)
-        case = draw_index(c.rng, cases, 6, total(cases, 6))
+        _cases_of(c, t, j, cases)
+        case = draw_index(c.rng, cases, 6, total(&cases[0], 6))
         sign = 1.0 if case < 3 else -1.0
         included.signs[case // 3] += 1
         included.kinds[case % 3] += 1
@@ -159,11 +161,6 @@ cdef inline void draw_associations(Chain* c, Term* t) noexcept nogil:
             for a in range(t.width):
                 value = t.candidates[a * columns + column]
                 included.squares[part] += value * value
-    change_effects(c, t, 0, 2 * c.taxa)
-    _update_shares(c, t, &included)
-    if c.settings.log_slab_sd > 0:
-        for part in range(2):
-            _update_slab_scale(c, t, &included, part)
 
 
 cdef inline void _update_shares(Chain* c, const Term* t, const Included* included) noexcept nogil:
@@ -189,7 +186,7 @@ cdef inline void _update_slab_scale(Chain* c, const Term* t, const Included* inc
 cdef inline double _slab_density(
     const Chain* c, const Term* t, const Included* included, Py_ssize_t part, double log_scale
 ) noexcept nogil:
-    cdef double offset = _slab_offset(c, t.width), inverse = exp(-log_scale)
+    cdef double offset = slab_offset(c, t.width), inverse = exp(-log_scale)
     cdef double squares = inverse * (included.squares[part] * inverse - 2 * offset * included.sums[part])
     cdef double distance = (log_scale - c.settings.log_slab_mean) / c.settings.log_slab_sd
     return -included.counts[part] * log_scale - 0.5 * (squares / (1 - offset * offset) + distance * distance)

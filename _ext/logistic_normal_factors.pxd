@@ -2,12 +2,15 @@
 
 from libc.math cimport sqrt
 
-from batched cimport batch_cholesky, batch_solve_lower, batch_solve_upper, packed, product
+from batched cimport PLAIN, TURNED, batch_cholesky, batch_solve_lower, batch_solve_upper, clear, packed
 from logistic_normal_chain cimport (
-    ABUNDANCE, BLOCK, COMMUNITY, PRESENCE, Chain, first_factor, line_size, loadings, standing_end, weigh_residuals,
+    ABUNDANCE, BLOCK, COMMUNITY, MOST_FACTORS, PRESENCE, Chain, first_factor, line_size, loadings, standing_end,
+    weigh_residuals,
 )
+from logistic_normal_products cimport cell_product, multiply_pairs, subtract_fitted, sum_over_samples
+from triangular cimport cholesky, draw_normal
 from variates cimport normal
-from vector cimport add_scaled, dot, multiply
+from vector cimport add_scaled, cloned, dot, multiply
 
 
 cdef inline void update_coefficients(Chain* c) noexcept nogil:
@@ -17,44 +20,46 @@ cdef inline void update_coefficients(Chain* c) noexcept nogil:
         end = standing_end(c, line) + (0 if line == COMMUNITY else c.factors)
         while end > (line == COMMUNITY):
             first = max(end - BLOCK, <Py_ssize_t> (line == COMMUNITY))
-            _update_block(c, line, first, end - first)
+            weigh_block(c, line, c.regressors + first, c.regressor_count, end - first)
+            draw_block(c, line, first, c.regressors + first, c.regressor_count, end - first)
             end = first
 
 
-cdef inline void _update_block(Chain* c, Py_ssize_t line, Py_ssize_t first, Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t n = c.samples, count = line_size(c, line), start = line * c.taxa, pairs = packed(size, 0)
-    cdef Py_ssize_t i, a, b
-    cdef const double* x
-    cdef double* row
-    cdef double value
-    for i in range(n):
-        x = c.regressors + i * c.regressor_count + first
-        for a in range(size):
-            row, value = c.pairs + i * pairs + packed(a, 0), x[a]
-            for b in range(a + 1):
-                row[b] = value * x[b]
-        a = i * c.columns + start
-        multiply(c.weighted + a, c.weights + a, c.residuals + a, count)
+cdef inline cloned weigh_block(
+    Chain* c, Py_ssize_t line, const double* x, Py_ssize_t stride, Py_ssize_t size
+) noexcept nogil:
+    # The `gram` and `score` of a line's columns, for `size` covariates.
+    cdef Py_ssize_t i, a, b, count = line_size(c, line), start = line * c.taxa, pairs = packed(size, 0)
+    multiply_pairs(c, x, stride, size)
     if line == PRESENCE:  # every weight is 1
-        for i in range(1, n):
+        for i in range(1, c.samples):
             add_scaled(c.pairs, 1, c.pairs + i * pairs, pairs)
         for a in range(pairs):
-            row, value = c.gram + a * count, c.pairs[a]
             for b in range(count):
-                row[b] = value
-    else:
-        product(c.gram, count, 0, 1, c.pairs, pairs, b"T", c.weights + start, c.columns, b"N", pairs, n, count)
-    x = c.regressors + first
-    product(c.score, count, 0, 1, x, c.regressor_count, b"T", c.weighted + start, c.columns, b"N", size, n, count)
+                c.gram[a * count + b] = c.pairs[a]
+        sum_over_samples(c, c.score, x, stride, size, c.residuals + start, c.columns, count)
+        return
+    for i in range(c.samples):
+        a = i * c.columns + start
+        multiply(c.weighted + a, c.weights + a, c.residuals + a, count)
+    sum_over_samples(c, c.gram, c.pairs, pairs, pairs, c.weights + start, c.columns, count)
+    sum_over_samples(c, c.score, x, stride, size, c.weighted + start, c.columns, count)
+
+
+cdef inline cloned draw_block(
+    Chain* c, Py_ssize_t line, Py_ssize_t first, const double* x, Py_ssize_t stride, Py_ssize_t size
+) noexcept nogil:
+    # Draw the coefficients of the regressors from `first` on, which change the fit by x. Leaves their steps in `score`.
+    cdef Py_ssize_t a, count = line_size(c, line), start = line * c.taxa
     for a in range(size):
-        add_prior(c, line, first + a, c.gram + packed(a, a) * count, c.score + a * count)
+        _add_prior(c, line, first + a, c.gram + packed(a, a) * count, c.score + a * count)
     _draw_steps(c, size, count)
     for a in range(size):
         add_scaled(c.coefficients + (first + a) * c.columns + start, 1, c.score + a * count, count)
-    product(c.residuals + start, c.columns, 1, -1, x, c.regressor_count, b"N", c.score, count, b"N", n, size, count)
+    subtract_fitted(c, start, count, x, stride, size, c.score, count)
 
 
-cdef inline void add_prior(
+cdef inline void _add_prior(
     const Chain* c, Py_ssize_t line, Py_ssize_t regressor, double* precision, double* score
 ) noexcept nogil:
     # Add the curvature and slope of the log prior of one regressor's coefficients.
@@ -97,7 +102,7 @@ cdef inline void update_factors(Chain* c) noexcept nogil:
     for a in range(size):
         for b in range(a + 1):
             multiply(c.pairs + packed(a, b) * taxa, loadings(c, a), loadings(c, b), taxa)
-    product(c.gram, n, 0, 1, c.pairs, taxa, b"N", c.weights, c.columns, b"T", packed(size, 0), taxa, n)
+    cell_product(c, c.gram, n, 1, c.pairs, taxa, PLAIN, c.weights, c.columns, TURNED, packed(size, 0), taxa, n)
     for a in range(size):
         for b in range(a + 1):
             row, shared = c.gram + packed(a, b) * n, dot(loadings(c, a) + taxa, loadings(c, b) + taxa, taxa)
@@ -106,9 +111,42 @@ cdef inline void update_factors(Chain* c) noexcept nogil:
         for i in range(n):
             c.gram[packed(a, a) * n + i] += c.weights[i * c.columns + 2 * taxa + a]
     weigh_residuals(c)
-    product(c.score, n, 0, 1, loadings(c, 0), c.columns, b"N", c.weighted, c.columns, b"T", size, c.columns, n)
+    cell_product(c, c.score, n, 1, loadings(c, 0), c.columns, PLAIN, c.weighted, c.columns, TURNED, size, c.columns, n)
     _draw_steps(c, size, n)
     for i in range(n):
         for a in range(size):
             c.regressors[i * c.regressor_count + first_factor(c) + a] += c.score[a * n + i]
-    product(c.residuals, c.columns, 1, -1, c.score, n, b"T", loadings(c, 0), c.columns, b"N", n, size, c.columns)
+    cell_product(c, c.residuals, c.columns, -1, c.score, n, TURNED, loadings(c, 0), c.columns, PLAIN, n, size, c.columns)
+
+
+cdef inline void slide_standing(Chain* c) noexcept nogil:
+    # Gibbs along: factors and scale += covariate * step, and each taxon's coefficients -= what that does to it.
+    cdef Py_ssize_t regressor, i, a, b, place, taxa = c.taxa, size = c.factors + 1
+    cdef double[(MOST_FACTORS + 1) * (MOST_FACTORS + 1)] factor
+    cdef double[MOST_FACTORS + 1] step
+    cdef double* precisions = c.work
+    cdef double* slopes = c.work + 2 * taxa
+    cdef double* pulls = c.work + 4 * taxa
+    cdef const double* x
+    for regressor in range(first_factor(c)):
+        x = c.regressors + regressor
+        clear(c.work, 4 * taxa)
+        for a in range(2):
+            _add_prior(c, a, regressor, precisions + a * taxa, slopes + a * taxa)
+        for a in range(size):
+            multiply(pulls, precisions, loadings(c, a), 2 * taxa)
+            for b in range(a + 1):
+                factor[a * size + b] = dot(pulls, loadings(c, b), 2 * taxa)
+            step[a] = -dot(slopes, loadings(c, a), 2 * taxa)
+            for i in range(c.samples):
+                place = i * c.columns + 2 * taxa + a
+                factor[a * size + a] += c.weights[place] * x[i * c.regressor_count] ** 2
+                step[a] -= c.weights[place] * x[i * c.regressor_count] * c.residuals[place]
+        cholesky(factor, size, size)
+        draw_normal(c.rng, factor, size, step)
+        for a in range(size):
+            add_scaled(c.coefficients + regressor * c.columns, -step[a], loadings(c, a), 2 * taxa)
+        for i in range(c.samples):
+            place = i * c.regressor_count
+            add_scaled(c.regressors + place + first_factor(c), x[place], &step[0], size)
+            add_scaled(c.residuals + i * c.columns + 2 * taxa, x[place], &step[0], size)

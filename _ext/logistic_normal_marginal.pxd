@@ -1,184 +1,98 @@
-# Metropolis-Hastings for each taxon with presence, and the log rates of its zeros, integrated out.
+# The moves that run with presence integrated out, on the density of logistic_normal_density.pxd.
 #
-# Latent values make a taxon look better known than it is, so draws given them take small steps wherever a zero may be
-# an absence or a miss. These moves run between the two halves of logistic_normal_cells.pxd, when a zero's residual is
-# that of its ceiling. A cell is not zero with probability Phi(presence) * P(log rate > ceiling).
+# Latent values make a taxon or a sample look better known than it is, so draws given them take small steps wherever
+# counts are low, or a zero may be an absence or a miss. These moves take long steps there.
 
-from libc.math cimport exp, sqrt
-
-from batched cimport clear, copy, packed
-from gaussian cimport normal_tail
-from logistic_normal_chain cimport Chain
-from logistic_normal_direct cimport draw_from_slab_prior
-from logistic_normal_responders cimport find_responders, split_rate
-from triangular cimport cholesky
-from variates cimport accept, normal, random_index
-from vector cimport add_scaled, multiply, total, vector_log
-
-
-cdef struct Proposal:
-    # A change of every taxon's coefficients of some covariates, and of its noise.
-    const double* x
-    Py_ssize_t stride, width  # of x
-    double* steps  # width x 2 taxa
-    double* sharpening  # taxa: multiplies the square root of the noise's precision
-    double* gains  # taxa: the log ratio of priors and proposals
-    double* likelihoods  # taxa: the present log likelihood
-    double* work
+from batched cimport PLAIN, TURNED, clear
+from logistic_normal_chain cimport WIDEST_FLIP, Chain, first_factor, loadings
+from logistic_normal_density cimport Marginal, evaluate, regressor_of
+from logistic_normal_flips cimport flip_associations, redraw_associations
+from logistic_normal_hamiltonian cimport leapfrog
+from logistic_normal_means cimport move_presence_means
+from logistic_normal_metric cimport factorise_information, learn_curvatures, whiten
+from logistic_normal_products cimport cell_product, subtract_fitted
+from logistic_normal_slab cimport Term, chance_of_acting, draw_index, given_visit, select_term
+from variates cimport uniform
+from vector cimport add_scaled, cloned, convert, total, vector_exp
 
 
-cdef inline void update_marginally(Chain* c) noexcept nogil:
-    cdef Proposal p
-    cdef Py_ssize_t _, term, taxa = c.taxa
-    p.sharpening, p.gains, p.likelihoods = c.work, c.work + taxa, c.work + 2 * taxa
-    p.work, p.steps = c.work + 3 * taxa, c.work + 8 * taxa
-    _begin(c, &p, c.regressors, c.regressor_count, 0)
-    _log_likelihoods(c, &p, p.likelihoods)
-    _walk_baselines(c, &p)
-    for _ in range(c.settings.flips):
-        term = _choose_acting_term(c)
-        if term >= 0:
-            _flip_associations(c, &p, term)
+cdef inline void move_samples(Chain* c, Marginal* m) noexcept nogil:
+    cdef Py_ssize_t i, a, n = c.samples, size = c.factors + 1
+    convert(m.narrow_x, loadings(c, 0), size * c.columns)
+    _begin(c, m, False)
+    leapfrog(c, m)
+    for i in range(n):
+        c.sample_precisions[i] *= vector_exp(m.now.steps[i])
+        for a in range(size):
+            c.regressors[i * c.regressor_count + first_factor(c) + a] += m.now.steps[(1 + a) * n + i]
+    cell_product(c, c.residuals, c.columns, -1, m.now.steps + n, n, TURNED, loadings(c, 0), c.columns, PLAIN,
+                 n, size, c.columns)
 
 
-cdef inline void _begin(
-    const Chain* c, Proposal* p, const double* x, Py_ssize_t stride, Py_ssize_t width
-) noexcept nogil:
-    cdef Py_ssize_t j
-    p.x, p.stride, p.width = x, stride, width
-    clear(p.steps, 2 * width * c.taxa)
-    for j in range(c.taxa):
-        p.sharpening[j] = 1
+cdef inline void move_taxa(Chain* c, Marginal* m, Term* t) noexcept nogil:
+    # Each turn is for one term's associations, and the first is also for the taxa's own coordinates.
+    cdef Py_ssize_t turn
+    cdef double acting
+    for turn in range(c.settings.turns):
+        acting = _choose_term(c, t, 2.0 if turn else 0.0)
+        if acting < 0:
+            continue
+        _lay_out(c, m, t, t.width if t.width <= WIDEST_FLIP else 0)
+        _begin(c, m, turn == 0 and not c.tallying)
+        if turn == 0:
+            leapfrog(c, m)
+            move_presence_means(c, m)
+        if t.width <= WIDEST_FLIP:
+            flip_associations(c, m, t, acting)
+            if c.term_rates[t.index] > 0 and uniform(c.rng) < 0.5:
+                redraw_associations(c, m, t)
+        _commit(c, m)
 
 
-cdef inline void _log_likelihoods(const Chain* c, const Proposal* p, double* out) noexcept nogil:
-    # Up to a constant: each count's normal density and presence, and each zero's chance of being one.
-    cdef Py_ssize_t i, a, j, taxa = c.taxa
-    cdef double* residuals = p.work + taxa
-    cdef double* probits = residuals + taxa  # negated, and filled with `residuals`
-    cdef double* tails = p.work + 3 * taxa
-    cdef double* products = p.work + 4 * taxa
-    cdef const double* sharpening = p.sharpening
-    cdef const double* roots
-    cdef const unsigned char* seen
-    cdef double tail, present, missing, chance
-    for j in range(taxa):
-        out[j], products[j] = c.seen_counts[j] * vector_log(sharpening[j]), 1
-    for i in range(c.samples):
-        roots, seen = c.weights + i * c.columns, c.seen + i * taxa
-        copy(residuals, c.residuals + i * c.columns, 2 * taxa)
-        for a in range(p.width):
-            add_scaled(residuals, -p.x[i * p.stride + a], p.steps + 2 * a * taxa, 2 * taxa)
-        for j in range(taxa):
-            residuals[j] *= roots[j] * sharpening[j]
-            tails[j] = normal_tail(residuals[j])
-        for j in range(taxa):
-            out[j] -= 0.5 * seen[j] * residuals[j] * residuals[j]
-        for j in range(taxa):
-            tail = normal_tail(probits[j])
-            present, missing = (1 - tail, tail) if probits[j] < 0 else (tail, 1 - tail)
-            chance = missing + present * (tails[j] if residuals[j] < 0 else 1 - tails[j])
-            chance = present if <double> seen[j] > 0 else chance
-            products[j] *= chance if chance > 1e-75 else 1e-75  # so that four of them do not underflow
-        if i % 4 == 3 or i == c.samples - 1:
-            for j in range(taxa):
-                out[j], products[j] = out[j] + vector_log(products[j]), 1
+cdef inline cloned _begin(Chain* c, Marginal* m, bint learning) noexcept nogil:
+    clear(m.now.steps, m.rows * m.count)
+    evaluate(c, m, &m.now, m.factor if learning else NULL)
+    if learning:
+        learn_curvatures(c, m.factor)
+    factorise_information(c, m)
+    whiten(m, m.now.slopes)
 
 
-cdef inline void _decide(Chain* c, Proposal* p, double* coefficients) noexcept nogil:
-    # Accept or reject for each taxon, and bring the residuals and `coefficients` up to date.
-    cdef Py_ssize_t i, a, j, taxa = c.taxa
-    cdef double* proposed = p.work
-    _log_likelihoods(c, p, proposed)
-    for j in range(taxa):
-        if accept(c.rng, p.gains[j] + proposed[j] - p.likelihoods[j]):
-            p.likelihoods[j] = proposed[j] - c.seen_counts[j] * vector_log(p.sharpening[j])
-        else:
-            p.sharpening[j] = 1
-            for a in range(2 * p.width):
-                p.steps[a * taxa + j] = 0
-    for a in range(p.width):
-        add_scaled(coefficients + a * c.columns, 1, p.steps + 2 * a * taxa, 2 * taxa)
-    for i in range(c.samples):
-        for a in range(p.width):
-            add_scaled(c.residuals + i * c.columns, -p.x[i * p.stride + a], p.steps + 2 * a * taxa, 2 * taxa)
-
-
-cdef inline Py_ssize_t _choose_acting_term(Chain* c) noexcept nogil:
-    # One of the terms that may have direct effects, or -1.
-    cdef Py_ssize_t term, acting = 0, chosen = -1
+cdef inline double _choose_term(Chain* c, Term* t, double blank) noexcept nogil:
+    # Select a term, favouring those with direct effects, and return the prior chance of its having any given that
+    # choice. Or select none, with the weight `blank`, and return -1.
+    cdef Py_ssize_t term
+    cdef double* weights = c.work
     for term in range(c.terms):
-        if c.term_rates[term] > 0:
-            acting += 1
-            chosen = term if random_index(c.rng, acting) == 0 else chosen
-    return chosen
+        weights[term] = 1.0 if c.term_rates[term] > 0 else _idle_weight(c, term)
+    cdef double mass = total(weights, c.terms)
+    if uniform(c.rng) * (mass + blank) < blank:
+        return -1
+    select_term(c, t, draw_index(c.rng, weights, c.terms, mass))
+    cdef double others = blank + mass - weights[t.index], idle = _idle_weight(c, t.index)
+    cdef double acting = chance_of_acting(c.term_rates, c.terms, t.index, c.settings.direct_rarity)
+    return given_visit(acting, idle * (others + 1) / (others + idle))
 
 
-cdef inline void _flip_associations(Chain* c, Proposal* p, Py_ssize_t term) noexcept nogil:
-    # Propose to remove each association, and to give each other taxon one from the prior.
-    cdef Py_ssize_t j, a, part, taxa = c.taxa, first = c.term_starts[term]
-    cdef double* effects = c.effects + first * c.columns
-    cdef double low, high, rate
-    low, high = split_rate(c, c.term_rates[term], c.responder_share[0])
-    find_responders(c, term, p.gains)
-    for j in range(taxa):
-        rate = low + (high - low) * p.gains[j]
-        p.gains[j] = vector_log(rate / (1 - rate))
-    _begin(c, p, c.design + first, c.covariates, c.term_starts[term + 1] - first)
-    for j in range(taxa):
-        if effects[j] == 0 and effects[taxa + j] == 0:
-            draw_from_slab_prior(c, term, p.width, p.steps + j)
-        else:
-            p.gains[j] = -p.gains[j]
-            for a in range(p.width):
-                for part in range(2):
-                    p.steps[(2 * a + part) * taxa + j] = -effects[a * c.columns + part * taxa + j]
-    _decide(c, p, effects)
+cdef inline double _idle_weight(const Chain* c, Py_ssize_t term) noexcept nogil:
+    return c.attention[term] * min(0.25, 8.0 / c.terms)
 
 
-cdef inline void _walk_baselines(Chain* c, Proposal* p) noexcept nogil:
-    # A random walk on each taxon's two intercepts and log noise precision, shaped by their covariance in warm-up.
-    cdef Py_ssize_t i, j, a, b, taxa = c.taxa
-    cdef double[9] factor
-    cdef double[3] noise, step
-    cdef double distance
-    _begin(c, p, c.regressors, c.regressor_count, 1)
-    for j in range(taxa):
-        for a in range(3):
-            for b in range(a + 1):
-                factor[3 * a + b] = c.baseline_moments[(3 + packed(a, b)) * taxa + j] + 1e-4 * (a == b)
-        cholesky(factor, 3, 3)
-        for a in range(3):
-            noise[a], step[a] = normal(c.rng), 0
-            for b in range(a + 1):
-                step[a] += factor[3 * a + b] * noise[b]
-        p.sharpening[j] = exp(0.5 * step[2])
-        p.gains[j] = c.settings.noise_shape * step[2] - c.noise_scale[0] * c.noise_precisions[j] * (exp(step[2]) - 1)
-        for a in range(2):
-            p.steps[a * taxa + j] = step[a]
-            distance = c.coefficients[a * taxa + j] - c.means[a * c.regressor_count]
-            p.gains[j] -= step[a] * (distance + 0.5 * step[a]) / c.variances[a * c.regressor_count]
-    _decide(c, p, c.coefficients)
-    for j in range(taxa):
-        c.noise_precisions[j] *= p.sharpening[j] * p.sharpening[j]
+cdef inline void _lay_out(const Chain* c, Marginal* m, const Term* t, Py_ssize_t width) noexcept nogil:
+    cdef Py_ssize_t i, a, own = m.own_covariates
+    m.covariates, m.rows = own + width, m.own_rows + 2 * width
     for i in range(c.samples):
-        multiply(c.weights + i * c.columns, c.weights + i * c.columns, p.sharpening, taxa)
+        for a in range(own):
+            m.x[i * m.covariates + a] = c.regressors[i * c.regressor_count + regressor_of(c, a)]
+        for a in range(width):
+            m.x[i * m.covariates + own + a] = c.design[i * c.covariates + c.term_starts[t.index] + a]
+    convert(m.narrow_x, m.x, c.samples * m.covariates)
 
 
-cdef inline void learn_baselines(Chain* c) noexcept nogil:
-    # Running means and covariances that forget the start of warm-up.
-    cdef Py_ssize_t j, a, b, taxa = c.taxa
-    cdef double[3] deviations
-    cdef double* moments = c.baseline_moments
-    cdef double level = total(c.coefficients, taxa) / taxa
-    c.warmed[0] += 1
-    cdef double share = 1 / (1 + 0.4 * c.warmed[0])
+cdef inline void _commit(Chain* c, const Marginal* m) noexcept nogil:
+    cdef Py_ssize_t a, j, taxa = c.taxa
     for j in range(taxa):
-        deviations[0], deviations[1] = c.coefficients[j] - level, c.coefficients[taxa + j]
-        deviations[2] = vector_log(c.noise_precisions[j])
-        for a in range(3):
-            deviations[a] -= moments[a * taxa + j]
-            moments[a * taxa + j] += (share if c.warmed[0] > 10 else 1.0) * deviations[a]
-            for b in range(a + 1 if c.warmed[0] > 10 else 0):
-                moments[(3 + packed(a, b)) * taxa + j] *= 1 - share
-                moments[(3 + packed(a, b)) * taxa + j] += share * deviations[a] * deviations[b]
+        c.noise_precisions[j] *= vector_exp(m.now.steps[j])
+    for a in range(m.own_covariates):
+        add_scaled(c.coefficients + regressor_of(c, a) * c.columns, 1, m.now.steps + (1 + 2 * a) * taxa, 2 * taxa)
+    subtract_fitted(c, 0, 2 * taxa, m.x, m.covariates, m.covariates, m.now.steps + taxa, 2 * taxa)

@@ -80,6 +80,13 @@ cdef inline void tally_evidence(Chain* c, const Term* t, double share) noexcept 
             add_product(evidence, share, views + (3 * a + view) * taxa, lengths + view * taxa, taxa)
 
 
+cdef inline void report_no_effects(Chain* c, const Term* t) noexcept nogil:
+    cdef Py_ssize_t row, first = c.contrast_starts[t.index]
+    c.sizes[t.index] = 0
+    for row in range(2 * c.taxa):
+        clear(c.reported + row * c.contrasts + first, c.contrast_starts[t.index + 1] - first)
+
+
 cdef inline void note_information(Chain* c, const Term* t, Py_ssize_t grouping) noexcept nogil:
     # One grouping is integrated out at a time, and a term of whole cages looks sure when that one is the mice.
     cdef Py_ssize_t a, j

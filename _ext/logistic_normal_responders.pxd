@@ -19,9 +19,9 @@ cdef inline (double, double) split_rate(const Chain* c, double rate, double shar
 cdef inline double _weigh_responders(const Chain* c, double share, Py_ssize_t skipped, double* odds) noexcept nogil:
     # Each taxon's odds of being a responder, given its associations with all terms but one.
     # Returns the log probability of those associations if no taxon were.
-    cdef Py_ssize_t term, j, taxa = c.taxa
+    cdef Py_ssize_t term, j, found, included, taxa = c.taxa
     cdef const double* effects
-    cdef double low, high, with_one, without, included, log_probability = 0
+    cdef double low, high, with_one, without, log_probability = 0
     clear(odds, taxa)
     for term in range(c.terms):
         if term == skipped or c.term_rates[term] == 0:
@@ -30,10 +30,9 @@ cdef inline double _weigh_responders(const Chain* c, double share, Py_ssize_t sk
         with_one, without, included = log(high / low), log((1 - high) / (1 - low)), 0
         effects = c.effects + c.term_starts[term] * c.columns
         for j in range(taxa):
-            if effects[j] != 0 or effects[taxa + j] != 0:
-                odds[j], included = odds[j] + with_one, included + 1
-            else:
-                odds[j] += without
+            found = (effects[j] != 0) | (effects[taxa + j] != 0)
+            odds[j] += with_one if found else without
+            included += found
         log_probability += included * log(low) + (taxa - included) * log(1 - low)
     for j in range(taxa):
         odds[j] = share / (1 - share) * vector_exp(odds[j] if odds[j] < 700.0 else 700.0)

@@ -3,13 +3,14 @@
 from libc.math cimport log
 
 from batched cimport add_product, batch_cholesky, batch_solve_lower, batch_solve_upper, copy, packed
-from logistic_normal_chain cimport Chain
+from logistic_normal_chain cimport Chain, acts, learning_rate
 from variates cimport bitgen_t, uniform
 from vector cimport add_scaled, vector_exp, vector_log
 
 
 cdef struct Term:
     Py_ssize_t index, width
+    double attention  # the chance of this visit if the term has no effects, where it is sure otherwise
     double* effects  # width x columns, in the state
     # Scratch: batches with a problem for each column
     double* information
@@ -32,6 +33,11 @@ cdef struct Term:
     double* indirect  # width x columns: effects through the community
     double* shift_factors  # width x (factors + 1) x (factors + 1)
     double* shift_steps  # width x (factors + 1): how far the factors have moved along each covariate
+
+
+cdef inline void select_term(const Chain* c, Term* t, Py_ssize_t term) noexcept nogil:
+    t.index, t.width = term, c.term_starts[term + 1] - c.term_starts[term]
+    t.effects = c.effects + c.term_starts[term] * c.columns
 
 
 cdef inline void weigh_slab(const Chain* c, Term* t, Py_ssize_t first, Py_ssize_t count, double mean) noexcept nogil:
@@ -99,6 +105,19 @@ cdef inline double chance_of_acting(
     for other in range(terms):
         acting += other != term and values[other] > 0
     return (1 + acting) / (terms + rarity)
+
+
+cdef inline double given_visit(double acting, double idle) noexcept nogil:
+    # That probability, given a visit which is `idle` times as likely if the value is 0.
+    return acting / (acting + (1 - acting) * idle)
+
+
+cdef inline void learn_attention(Chain* c) noexcept nogil:
+    # A term that acts in a fifth of the sweeps or more is always visited.
+    cdef Py_ssize_t term
+    for term in range(c.terms):
+        c.attention[term] += learning_rate(c) * (5.0 * acts(c, term) - c.attention[term])
+        c.attention[term] = min(max(c.attention[term], c.settings.least_attention), 1.0)
 
 
 cdef inline Py_ssize_t draw_from_grid(

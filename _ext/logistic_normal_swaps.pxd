@@ -3,6 +3,7 @@
 
 from batched cimport add_product, clear, copy, packed
 from logistic_normal_chain cimport Chain, acts, weigh_residuals
+from logistic_normal_products cimport subtract_fitted
 from logistic_normal_slab cimport Term
 from logistic_normal_subjects cimport project
 from variates cimport accept, uniform
@@ -51,9 +52,7 @@ cdef inline void _swap(
         gain += dot(t.change + a * columns, t.score + a * columns, columns)
     if not accept(c.rng, gain):
         return
-    for i in range(c.samples):
-        for a in range(width):
-            add_scaled(c.residuals + i * columns, -t.difference[i * width + a], t.change + a * columns, columns)
+    subtract_fitted(c, 0, columns, t.difference, width, width, t.change, columns)
     weigh_residuals(c)
 
     # Rotate the effects themselves and do not add the change, so that absent ones stay exactly zero.

@@ -4,26 +4,28 @@ from libc.math cimport log, sqrt
 
 from batched cimport clear, copy
 from logistic_normal_chain cimport ABUNDANCE, PRESENCE, Chain, first_factor, line_size, loadings, responsiveness
-from variates cimport accept, gamma, normal
+from single cimport ONE, ZERO
+from variates cimport accept, exponential, gamma, normal
 from vector cimport add_scaled, dot, multiply, total
 
 
 cdef inline void update_noise(Chain* c) noexcept nogil:
     # The precision of each sample's noise and of its factors, then of each taxon's noise.
     cdef Py_ssize_t i, j, taxa = c.taxa
-    cdef double* squares = c.work
-    cdef double* present = c.work + taxa
-    cdef double* row_squares = c.work + 2 * taxa
-    cdef double* row_present = c.work + 3 * taxa
-    cdef double* weights
-    cdef double* residuals
-    cdef double ratio, shape = c.settings.noise_shape
-    clear(c.work, 2 * taxa)
+    cdef float* squares = c.narrow
+    cdef float* present = c.narrow + taxa
+    cdef float* row_squares = c.narrow + 2 * taxa
+    cdef float* row_present = c.narrow + 3 * taxa
+    cdef float* weights
+    cdef float* residuals
+    cdef float ratio
+    cdef double shape = c.settings.noise_shape
+    clear(c.narrow, 2 * taxa)
     for i in range(c.samples):
         weights, residuals = c.weights + i * c.columns, c.residuals + i * c.columns
         for j in range(taxa):
             row_squares[j] = weights[j] * residuals[j] * residuals[j]
-            row_present[j] = 1.0 if weights[j] > 0 else 0.0
+            row_present[j] = ONE if weights[j] > ZERO else ZERO
         ratio = _redraw_precision(
             c, c.sample_precisions + i, 0.5 * c.settings.sample_freedom, 0.5 * c.settings.sample_freedom,
             total(row_present, taxa), total(row_squares, taxa),
@@ -33,9 +35,11 @@ cdef inline void update_noise(Chain* c) noexcept nogil:
         for j in range(taxa):
             weights[j] *= ratio
         weights, residuals = weights + 2 * taxa, residuals + 2 * taxa
+        for j in range(c.factors):
+            row_squares[j] = weights[j] * residuals[j] * residuals[j]
         ratio = _redraw_precision(
             c, c.sample_precisions + c.samples + i, 0.5 * c.settings.community_freedom,
-            0.5 * c.settings.community_freedom, c.factors, weights[0] * dot(residuals, residuals, c.factors),
+            0.5 * c.settings.community_freedom, c.factors, total(row_squares, c.factors),
         )
         for j in range(c.factors):
             weights[j] *= ratio
@@ -43,7 +47,21 @@ cdef inline void update_noise(Chain* c) noexcept nogil:
         squares[j] = _redraw_precision(c, c.noise_precisions + j, shape, c.noise_scale[0], present[j], squares[j])
     for i in range(c.samples):
         multiply(c.weights + i * c.columns, c.weights + i * c.columns, squares, taxa)
-    c.noise_scale[0] = gamma(c.rng, 1 + shape * taxa) / (c.settings.noise_rate + total(c.noise_precisions, taxa))
+    _update_noise_scale(c, shape * taxa, c.settings.noise_rate + total(c.noise_precisions, taxa))
+
+
+cdef inline void _update_noise_scale(Chain* c, double power, double rate) noexcept nogil:
+    # Metropolis-Hastings for a density b^power exp(-rate b) above a bound. It proposes from that density without the
+    # bound, or from its tangent at the bound if its mode is far below.
+    cdef double least = c.settings.least_noise_scale, old = c.noise_scale[0]
+    cdef double slope = rate - power / least, new, gain = 0
+    if slope * least > 0.5 * sqrt(power):
+        new = least + exponential(c.rng) / slope
+        gain = power * (log(new / old) - (new - old) / least)
+    else:
+        new = gamma(c.rng, 1 + power) / rate
+    if new > least and accept(c.rng, gain):
+        c.noise_scale[0] = new
 
 
 cdef inline double _redraw_precision(

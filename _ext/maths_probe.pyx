@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from gaussian cimport normal_below, normal_quantile
+from gaussian cimport normal_density, normal_quantile, normal_tail
 from rising cimport log_rising
+from single cimport exp_less, single_log
 from vector cimport cloned, dot, total, vector_exp, vector_log
 
 
@@ -37,5 +38,9 @@ def rising_factorial(const double[::1] x, const double[::1] y):
     return np.asarray(out)
 
 
-def normal_below_and_quantile(double x, double p):
-    return normal_below(x), normal_quantile(p)
+def single_exp_less_and_log(float x, float less, float y):
+    return exp_less(x, less), single_log(y)
+
+
+def normal_tail_and_quantile(float x, float p):
+    return normal_tail(x, normal_density(x)), normal_quantile(p)

@@ -42,6 +42,9 @@ cdef class Sweeper:
     cdef double* _reals(self, array, Py_ssize_t size) except NULL:
         return <double*> self._address(array, np.float64, size)
 
+    cdef float* _singles(self, array, Py_ssize_t size) except NULL:
+        return <float*> self._address(array, np.float32, size)
+
     cdef Py_ssize_t* _indices(self, array, Py_ssize_t size) except NULL:
         return <Py_ssize_t*> self._address(array, np.intp, size)
 

@@ -3,6 +3,8 @@
 
 from libc.math cimport log, sqrt
 
+from variates cimport bitgen_t, normal
+
 
 cdef inline bint cholesky(double* a, Py_ssize_t n, Py_ssize_t stride) noexcept nogil:
     # Replace the lower triangle of `a` by L, where a = L L'. Returns False if it is not positive definite.
@@ -39,6 +41,15 @@ cdef inline void solve_upper(const double* factor, Py_ssize_t n, Py_ssize_t stri
         x[i] /= factor[i * stride + i]
         for k in range(i):
             x[k] -= factor[i * stride + k] * x[i]
+
+
+cdef inline void draw_normal(bitgen_t* rng, const double* factor, Py_ssize_t n, double* score) noexcept nogil:
+    # Replace a score by a draw from the normal distribution that has it, and the precision L L'.
+    cdef Py_ssize_t i
+    solve_lower(factor, n, n, score)
+    for i in range(n):
+        score[i] += normal(rng)
+    solve_upper(factor, n, n, score)
 
 
 cdef inline void multiply_upper(const double* factor, Py_ssize_t n, Py_ssize_t stride, double* x) noexcept nogil:

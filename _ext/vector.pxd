@@ -18,6 +18,24 @@ cdef extern from *:
     """
     ctypedef void cloned "DMSEL_CLONED"
 
+ctypedef fused real:
+    float
+    double
+
+ctypedef fused other_real:
+    float
+    double
+
+ctypedef fused number:
+    unsigned char
+    float
+    double
+
+ctypedef fused other_number:
+    unsigned char
+    float
+    double
+
 
 cdef inline uint64_t bits_of(double x) noexcept nogil:
     cdef uint64_t bits
@@ -59,7 +77,7 @@ cdef inline double vector_log(double x) noexcept nogil:
     return k * 0.6931471805599453 + s * (2.0 + z * (low + z2 * z2 * high))
 
 
-cdef inline double total(const double* x, Py_ssize_t n) noexcept nogil:
+cdef inline double total(const real* x, Py_ssize_t n) noexcept nogil:
     # Separate partial sums let the compiler use vectors without reordering any addition.
     cdef double[8] partial
     cdef double rest = 0
@@ -92,15 +110,22 @@ cdef inline double _sum_of_lanes(const double* x) noexcept nogil:
     return ((x[0] + x[4]) + (x[2] + x[6])) + ((x[1] + x[5]) + (x[3] + x[7]))
 
 
-cdef inline void add_scaled(double* y, double a, const double* x, Py_ssize_t n) noexcept nogil:
+cdef inline void add_scaled(real* y, double a, const other_real* x, Py_ssize_t n) noexcept nogil:
     # y += a * x
+    cdef real factor = <real> a
     cdef Py_ssize_t i
     for i in range(n):
-        y[i] += a * x[i]
+        y[i] += factor * <real> x[i]
 
 
-cdef inline void multiply(double* out, const double* x, const double* y, Py_ssize_t n) noexcept nogil:
+cdef inline void multiply(real* out, const real* x, const real* y, Py_ssize_t n) noexcept nogil:
     # out = x * y
     cdef Py_ssize_t i
     for i in range(n):
         out[i] = x[i] * y[i]
+
+
+cdef inline void convert(number* out, const other_number* x, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = <number> x[i]

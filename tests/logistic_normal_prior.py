@@ -71,13 +71,13 @@ def draw_subjects(model, state, rng):
     levels = np.repeat(state["subject_levels"], [taxa, taxa, model.factors], axis=1)
     state["subject_variances"][:, :-1] = rng.lognormal(levels, np.sqrt(settings["subject_spread"]))
     variances = np.repeat(state["subject_variances"], np.diff(model.data["subject_starts"]), axis=0)
-    state["subject_effects"] = rng.normal(0, np.sqrt(variances))
+    state["subject_effects"] = rng.normal(0, np.sqrt(variances)).astype(np.float32)
 
 
 def draw_samples(model, state, rng):
     settings, factors = model.settings, model.factors
-    samples, taxa = state["log_rates"].shape
-    state["noise_scale"][0] = rng.exponential(1 / settings["noise_rate"])
+    samples, taxa = state["latents"].shape
+    state["noise_scale"][0] = settings["least_noise_scale"] + rng.exponential(1 / settings["noise_rate"])
     state["noise_precisions"] = rng.gamma(settings["noise_shape"], 1 / state["noise_scale"], taxa)
     halves = np.array([[settings["sample_freedom"]], [settings["community_freedom"]]]) / 2
     state["sample_precisions"] = rng.gamma(halves, 1 / halves, (2, samples))
@@ -89,6 +89,9 @@ def draw_samples(model, state, rng):
     regressors[:, -1] = rng.normal(0, settings["scale_precision"] ** -0.5, samples)
     means += regressors[:, first:] @ state["coefficients"][first:]
     precisions = np.outer(state["sample_precisions"][0], state["noise_precisions"])
-    logs = rng.normal(model.data["offsets"][:, None] + means[:, :taxa], precisions**-0.5)
-    state["log_rates"] = np.where(rng.normal(means[:, taxa : 2 * taxa]) > 0, logs, ABSENT)
-    return rng.poisson(np.exp(state["log_rates"].clip(max=40))).astype(float)
+    noise = rng.normal(size=precisions.shape)
+    log_rates = model.data["offsets"][:, None] + means[:, :taxa] + noise / np.sqrt(precisions)
+    present = rng.normal(means[:, taxa : 2 * taxa]) > 0
+    counts = rng.poisson(present * np.exp(log_rates.clip(max=40))).astype(float)
+    state["latents"] = np.where(present, log_rates - np.log(counts.clip(1)), ABSENT).astype(np.float32)
+    return counts

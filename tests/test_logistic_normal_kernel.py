@@ -43,12 +43,12 @@ def tiny_model(formula, priors=None, **preparation):
 def statistics(model, state):
     """Bounded or light-tailed functions of every part of the state."""
     taxa, first = len(state["noise_precisions"]), 1 + model.standing.shape[1]
-    present = state["log_rates"] > ABSENT
+    present, log_rates = state["latents"] > ABSENT, state["latents"] + model.data["log_counts"]
     means, probits = model.predictors(state)
     precisions = np.outer(state["sample_precisions"][0], state["noise_precisions"])
     values = {
         "present": present.mean(),
-        "noise": (np.tanh(0.5 * precisions * (state["log_rates"] - means) ** 2) * present).mean(),
+        "noise": (np.tanh(0.5 * precisions * (log_rates - means) ** 2) * present).mean(),
         "agreement": (np.tanh(probits) * present).mean(),
         "scale": np.tanh(state["regressors"][:, -1] ** 2 / 4).mean(),
         "factors": np.tanh(state["regressors"][:, first:-1] ** 2).mean(),
@@ -81,7 +81,7 @@ def statistics(model, state):
         if len(state["subject_variances"]):
             values[f"{name} subject variance"] = np.log(state["subject_variances"][:, columns]).mean()
     # A move that shifts effects or factors wrongly leaves them in the residuals.
-    residuals = np.tanh(np.sqrt(precisions) * (state["log_rates"] - means)) * present
+    residuals = np.tanh(np.sqrt(precisions) * (log_rates - means)) * present
     for name, columns in {"terms": model.data["design"], "factors": np.tanh(state["regressors"][:, first:-1])}.items():
         values[f"residuals along {name}"] = np.tanh((columns.T @ residuals) ** 2 / 10).mean()
     included = state["effects"][model.data["term_starts"][:-1], : 2 * taxa].reshape(-1, 2, taxa).any(axis=1)
@@ -97,18 +97,19 @@ def statistics(model, state):
 def trial_of(model, kernel_settings=None):
     template = model.start(np.random.default_rng(0))
     # Long steps and many flips, or the Gibbs draws that follow would hide a fault in them.
-    template["baseline_moments"][3:] = np.array([0.5, -0.2, 0.5, 0.1, 0, 0.3])[:, None]
-    settings = model.settings | {"flips": 5} | (kernel_settings or {})
+    template["step_sizes"][:] = 0.6
+    template["attention"][:] = 0.4
+    settings = model.settings | {"turns": 3} | (kernel_settings or {})
 
     def trial(rng):
         state, counts = draw_prior(model, template, rng)
         sampled = copy.copy(model)
         sampled.data, sampled.settings = model.data | _cells(counts), settings
-        before, included = statistics(model, state)
+        before, included = statistics(sampled, state)
         at_rest = state["term_shifts"] == 0
         before |= {"tallied chance": (included * at_rest[:, None]).mean(), "tallied shift": 1 - at_rest.mean()}
         sampled.kernel(state, np.random.SFC64(rng.integers(2**63))).advance(SWEEPS)
-        after, _ = statistics(model, state)
+        after, _ = statistics(sampled, state)
         after["tallied chance"] = state["evidence"][: len(at_rest)].mean() / SWEEPS
         after["tallied shift"] = state["shift_chances"].mean() / SWEEPS
         return before, after

@@ -51,8 +51,18 @@ def test_rising_factorial_of_huge_counts():
 
 
 @quick
-@given(st.floats(-37, 37), st.floats(-700, -1e-9))
+@given(st.floats(-40, 40, width=32), st.integers(0, 1))
+def test_single_precision_exp_and_log(x, less):
+    y = float(np.exp(np.float32(2 * x)))
+    power, log = maths_probe.single_exp_less_and_log(x, less, y)
+    assert math.isclose(power, math.expm1(x) if less else math.exp(x), rel_tol=5e-7, abs_tol=1e-38)
+    assert math.isclose(log, math.log(y), rel_tol=3e-7)
+
+
+@quick
+@given(st.floats(-8.75, 8.75, width=32), st.floats(-59, -1e-6))
 def test_normal_distribution_and_its_inverse(x, log_p):
-    below, quantile = maths_probe.normal_below_and_quantile(x, math.exp(log_p))
-    assert math.isclose(below, special.ndtr(x), rel_tol=1e-11)
-    assert math.isclose(quantile, special.ndtri(math.exp(log_p)), rel_tol=1e-11, abs_tol=1e-11)
+    p = float(np.exp(np.float32(log_p)))
+    tail, quantile = maths_probe.normal_tail_and_quantile(x, p)
+    assert math.isclose(tail, special.ndtr(-abs(x)), rel_tol=7e-7 + 4e-8 * x * x)
+    assert math.isclose(quantile, special.ndtri(p), rel_tol=3e-7, abs_tol=6e-7)

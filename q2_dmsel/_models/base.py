@@ -57,7 +57,7 @@ class Model(ABC):
     warmup: ClassVar[int] = 500
     first_check: ClassVar[int] = 256  # sweeps per chain before the diagnostics are first looked at
     longest: ClassVar[int] = 50_000  # sweeps per chain, by default
-    cell_sweeps: ClassVar[float] = np.inf  # cells of the table x sweeps that a chain does in about five minutes
+    cell_sweeps: ClassVar[float] = np.inf  # cells of the table x sweeps at which a default chain stops
     # The axes of each array of `draw`. An outcome model gives each a "term" or "contrast" axis, to join outcomes on.
     draw_axes: ClassVar[Mapping[str, tuple[str, ...]]] = {"effect": ("feature", "contrast")}
 
@@ -99,6 +99,10 @@ class Model(ABC):
     def probability(self, evidence: np.ndarray) -> np.ndarray:
         """Map mean evidence to features x terms probabilities, keeping any leading axes."""
         return evidence
+
+    def surest_effect(self, moments: np.ndarray) -> np.ndarray:
+        """Given mean moments, say which of `effects` stands for each association, as features x contrasts."""
+        return np.zeros(moments.shape[2:], int)
 
     def findings(self, states: Sequence[State], sweeps: int, draws: Columns) -> Findings:
         """Summarise what is particular to this model. `sweeps` is per chain, and draws are chains x draws x ..."""

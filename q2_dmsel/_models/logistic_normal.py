@@ -23,8 +23,9 @@ class LogisticNormal(Model):
     prior_defaults: ClassVar[Mapping[str, Any]] = {"prior_inclusion": "learn", "slab_variance": "learn"}
     effects = ("effect", "prevalence_effect")
     draw_axes: ClassVar[Mapping[str, tuple[str, ...]]] = dict.fromkeys(effects, ("feature", "contrast"))
-    warmup = 200
-    cell_sweeps = 2e9
+    warmup = 150
+    first_check = 128
+    cell_sweeps = 3e9
 
     def __init__(self, study: Study, priors: Mapping[str, Any]) -> None:
         super().__init__(study, priors)
@@ -32,7 +33,7 @@ class LogisticNormal(Model):
         log_depths = np.log(study.depths)
         self.standing = np.c_[study.adjust.matrix, log_depths - log_depths.mean()]
         self.factors = factor_count(*counts.shape)
-        self.settings = kernel_settings(priors, len(self.terms))
+        self.settings = kernel_settings(priors, len(counts), len(self.terms))
         design = _orthogonal(selectable.matrix, study.adjust.matrix)
         self.data = {
             **_cells(counts),
@@ -84,16 +85,20 @@ class LogisticNormal(Model):
         squares = np.add.reduceat(directions**2, self.data["term_starts"][:-1], axis=-2)
         return np.swapaxes(direct + np.sqrt(squares.max(axis=-3)), -1, -2)
 
+    def surest_effect(self, moments: np.ndarray) -> np.ndarray:
+        weights, sums, squares = np.swapaxes(moments, 0, 1)
+        spreads = np.sqrt((weights * squares - sums**2).clip(1e-300))
+        sureness = weights * special.erf(np.abs(sums) / spreads / np.sqrt(2))
+        return (sureness[1] * (self.data["presence_weights"][:, None] > 0) > sureness[0]).astype(int)
+
     def findings(self, states: Sequence[State], sweeps: int, draws: Columns) -> Findings:
         def mean(name: str) -> np.ndarray:
             return np.mean([state[name] for state in states], axis=0) / sweeps
 
-        weights, sums, squares = np.swapaxes(mean("moments"), 0, 1)
+        weights, sums, _ = np.swapaxes(mean("moments"), 0, 1)
         weights = weights.clip(1e-300)
         effects, direct = sums / weights, mean("direct_sums").T / weights[0]
-        errors = np.sqrt((squares / weights - effects**2).clip(1e-300))
-        sureness = weights * special.erf(np.abs(effects) / errors / np.sqrt(2))
-        by_presence = sureness[1] * (self.data["presence_weights"][:, None] > 0) > sureness[0]
+        by_presence = self.surest_effect(mean("moments")) == 1
         return Findings(
             associations={
                 "direction": np.where(np.where(by_presence, effects[1], effects[0]) < 0, -1, 1),
@@ -123,13 +128,10 @@ class LogisticNormal(Model):
 
 
 def _cells(counts: np.ndarray) -> Columns:
-    cells = np.r_[np.argwhere(counts > 0), np.argwhere(counts == 0)]
-    seen = counts[counts > 0].astype(float)
     return {
-        "cells": np.ascontiguousarray(cells, np.intc),
-        "counts": seen,
-        "log_counts": np.log(seen),
-        "seen": np.ascontiguousarray(counts > 0),
+        "counts": np.ascontiguousarray(counts, np.float32),
+        "log_counts": np.ascontiguousarray(np.log(counts.clip(1)), np.float32),
+        "seen": np.ascontiguousarray(counts > 0, np.float32),
         "seen_counts": (counts > 0).sum(axis=0, dtype=float),
     }
 

@@ -16,13 +16,14 @@ DEPTH_VARIANCE = 0.005  # of a taxon's slopes on log depth
 SHIFT_VARIANCES = 0.04, 0.12, 0.36
 RESPONDER_SHARES = 0.15, 0.4
 
-# _ext/logistic_normal_chain.pxd describes each. The rarities and the passes are for one term.
+# _ext/logistic_normal_chain.pxd describes each. The rarities are for one term.
 SETTINGS: Mapping[str, float] = {
     "sample_freedom": 12,
     "community_freedom": 8,
     "scale_precision": 0.25,
     "noise_shape": 6,
     "noise_rate": 0.15,
+    "least_noise_scale": 0.25,
     "variance_shape": 3,
     "tie": 0.3,
     "presence_ratio": 0.1,
@@ -41,8 +42,6 @@ SETTINGS: Mapping[str, float] = {
     "least_part": math.sqrt(2),
     "least_joint": 1,
     "relaxation": -0.6,
-    "flips": 2,
-    "passes": 4,
 }
 
 
@@ -51,9 +50,14 @@ def factor_count(samples: int, taxa: int) -> int:
     return max(1, min(MOST_FACTORS, samples // 4, taxa // 4))
 
 
-def kernel_settings(priors: Mapping[str, Any], terms: int) -> dict[str, float]:
+def kernel_settings(priors: Mapping[str, Any], samples: int, terms: int) -> dict[str, float]:
     """Scale the rarities so that the prior chance of any term acting is the same for any number of terms."""
-    settings = {**SETTINGS, "passes": math.ceil(SETTINGS["passes"] / terms)}
+    settings = {
+        **SETTINGS,
+        "least_attention": min(max(4 / terms, 1 / 8), 1),
+        "turns": min(math.ceil(math.sqrt(terms)), 10),
+        "passes": min(max(max(samples, 120) // (30 * terms), 2), 16),  # about a tenth of a sweep's time
+    }
     settings["community_rarity"] *= terms
     settings["direct_rarity"] *= terms if priors["prior_inclusion"] == "learn" else 0
     if priors["slab_variance"] != "learn":

@@ -9,7 +9,7 @@ from scipy import special
 from .base import Columns, State
 from .logistic_normal_priors import DEPTH_VARIANCE, PRESENCE, PRESENCE_INTERCEPT
 
-ABSENT = -1e6  # the log rate of a taxon that is not there
+ABSENT = -1000  # the latent value of a taxon that is not there
 
 
 def starting_state(
@@ -38,11 +38,11 @@ def starting_state(
     variances[:, standing.shape[1]] = DEPTH_VARIANCE
     variances[PRESENCE, -factors - 1 :] *= settings["presence_ratio"]
     return {
-        "log_rates": np.ascontiguousarray(np.where(seen, logs, ABSENT)),
+        "latents": np.ascontiguousarray(np.where(seen, 0, ABSENT), np.float32),
         "regressors": np.ascontiguousarray(regressors),
         "coefficients": coefficients,
         "effects": np.zeros((data["design"].shape[1], columns)),
-        "subject_effects": np.zeros((data["subject_starts"][-1], columns)),
+        "subject_effects": np.zeros((data["subject_starts"][-1], columns), np.float32),
         "subject_variances": np.tile(np.r_[np.full(columns - 1, 0.3), 0], (groupings, 1)),
         "subject_levels": np.full((groupings, 3), -1.0),
         "noise_precisions": np.full(taxa, 0.5),
@@ -56,7 +56,9 @@ def starting_state(
         "slab_scales": np.full((terms, 2), math.exp(settings["log_slab_mean"])),
         "increase_shares": np.full(terms, 0.5),
         "kind_shares": np.full((terms, 3), 1 / 3),
-        "baseline_moments": np.outer([0, 0, 0, 0.05, 0, 0.05, 0, 0, 0.05], np.ones(taxa)),
+        "curvatures": np.outer([0.3, 0, 0.5, 0, 0, 0.5, 0.01, 0, 0.1, 0, 0, 0.3], np.ones(taxa)),
+        "step_sizes": np.full(taxa + samples + 1, 0.3),
+        "attention": np.ones(terms),
         "warmed": np.zeros(1),
     }
 
@@ -71,7 +73,8 @@ def _components(logs: np.ndarray, covariates: np.ndarray, count: int, rng: np.ra
     fitted = fitted[:, strengths > 1e-8][:, : samples // 2]
     centred -= fitted @ (fitted.T @ centred)
     centred /= centred.std(axis=0) + 0.1
-    basis = rng.normal(size=(samples, count))
-    for _ in range(4):
+    basis = rng.normal(size=(samples, count + 10))
+    for _ in range(5):
         basis = np.linalg.qr(centred @ (centred.T @ basis))[0]
+    basis = basis @ np.linalg.svd(basis.T @ centred, full_matrices=False)[0][:, :count]
     return rng.normal(0.9 * math.sqrt(samples) * basis, 0.4)

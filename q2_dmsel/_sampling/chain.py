@@ -119,7 +119,7 @@ def _trace(model: Model, state: State) -> Columns:
 
 
 def _totals(model: Model, state: State) -> Columns:
-    return {"evidence": state["evidence"].astype(np.float32), "moments": state["moments"][0, :2].astype(np.float32)}
+    return {"evidence": state["evidence"].astype(np.float32), "moments": state["moments"][:, :2].astype(np.float32)}
 
 
 _RECORDERS: dict[str, Callable[[Model, State], Columns]] = {"draws": _draw, "traces": _trace, "totals": _totals}

@@ -33,19 +33,22 @@ def diagnose(model: Model, chains: Sequence[Chain]) -> Diagnosis:
     batches = _batch_means(chains)
     evidence = np.sum([chain.state["evidence"] for chain in chains], axis=0) / sweeps
     probability = model.probability(evidence).clip(0, 1)[:, model.contrast_terms]
-    weight, _, variance = conditional_moments(chains, 0)
     r_hat, size, error = np.full((3, *probability.shape), np.nan)
-    watched = (probability >= 0.5) & (weight >= 0.5)
+    watched = _watched_effects(model, chains) & (probability >= 0.5)
     if batches["moments"].shape[1] >= 2:
         error = _probability_error(model, batches["evidence"])[:, model.contrast_terms]
-        r_hat[watched], size[watched] = _effect_mixing(batches["moments"][..., watched], variance[watched])
+        for effect, rows in enumerate(watched):
+            variance = conditional_moments(chains, effect)[2]
+            own_r_hat, own_size = _effect_mixing(batches["moments"][:, :, effect][..., rows], variance[rows])
+            r_hat[rows], size[rows] = np.fmax(r_hat[rows], own_r_hat), np.fmin(size[rows], own_size)
 
     trace = np.array([chain.series["traces"].stacked()["model_size"] for chain in chains])
     size_r_hat, size_effective, size_z = split_r_hat(trace), effective_size(trace), geweke_z(trace)
     # Comparisons with NaN are false, so a model size that never changes passes.
     unmixed = size_r_hat > MOST_R_HAT or size_effective < LEAST_EFFECTIVE_SIZE or abs(size_z) > MOST_GEWEKE_Z
     effect_settled = (r_hat <= MOST_R_HAT) & (size >= LEAST_EFFECTIVE_SIZE)
-    settled = (error <= MOST_PROBABILITY_ERROR) & (effect_settled | ~watched) & (not unmixed and sweeps >= LEAST_SWEEPS)
+    settled = (error <= MOST_PROBABILITY_ERROR) & (effect_settled | ~watched.any(axis=0))
+    settled &= not unmixed and sweeps >= LEAST_SWEEPS
     overall = {
         "r_hat": np.fmax.reduce(r_hat, axis=None, initial=size_r_hat),
         "effective_size": np.fmin.reduce(size, axis=None, initial=size_effective),
@@ -66,6 +69,13 @@ def conditional_moments(chains: Sequence[Chain], effect: int) -> tuple[np.ndarra
     seen = np.where(weight > 0, weight, np.nan)
     mean = first / seen
     return weight / (chains[0].sweeps * len(chains)), mean, (second / seen - mean**2).clip(0)
+
+
+def _watched_effects(model: Model, chains: Sequence[Chain]) -> np.ndarray:
+    """Mark the first effect of each association and its surest, where they are more likely present than not."""
+    moments = np.mean([chain.state["moments"] for chain in chains], axis=0) / chains[0].sweeps
+    effects = np.arange(len(moments))[:, None, None]
+    return ((effects == 0) | (effects == model.surest_effect(moments))) & (moments[:, 0] >= 0.5)
 
 
 def _batch_means(chains: Sequence[Chain]) -> Columns:
