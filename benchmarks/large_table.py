@@ -15,16 +15,16 @@ from .measure import Stopwatch, apart
 from .tables import Table
 
 FEATURES, SAMPLES = 100_000, 10_000
-DENSITIES = (0.01, 0.03)
+DENSITY = 0.01
 PATH = "sparse.biom"
 SAMPLE_IDS = [f"sample{number}" for number in range(SAMPLES)]
 
 
-def write_table(density: float) -> None:
+def write_table() -> None:
     """Prevalences are log-normal, so that most features are rare."""
     rng = np.random.default_rng(0)
     prevalence = rng.lognormal(0, 1.6, FEATURES)
-    present = rng.binomial(SAMPLES, np.minimum(density * prevalence / prevalence.mean(), 0.9))
+    present = rng.binomial(SAMPLES, np.minimum(DENSITY * prevalence / prevalence.mean(), 0.9))
     samples = np.concatenate([np.sort(rng.choice(SAMPLES, count, replace=False)) for count in present])
     matrix = csr_matrix((rng.integers(1, 50, len(samples)), samples, np.r_[0, present.cumsum()]), (FEATURES, SAMPLES))
     with h5py.File(PATH, "w") as file:
@@ -39,7 +39,6 @@ def read_table() -> list[str]:
 
 def large_table(options: Namespace) -> Table:
     table = Table("large-table", ["Non-zero cells", "Features kept", "Reading and filtering"])
-    for density in DENSITIES:
-        apart(write_table, density)
-        table.add(f"{density:.0%}", *apart(read_table))
+    apart(write_table)
+    table.add(f"{DENSITY:.0%}", *apart(read_table))
     return table

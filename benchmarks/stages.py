@@ -44,9 +44,8 @@ def stages_of_fit(study: Study, store: Path) -> tuple[dict[str, Usage], int]:
         watch = Stopwatch()
         posterior = study.fit(output=store, draws=model_class(study.model).first_check)
     used[OTHER] = used[OTHER].then(watch.lap())
-    return {stage: used[stage] for stage in [*INSIDE_A_FIT, OTHER]}, posterior.diagnostics[["warmup", "draws"]].sum(1)[
-        0
-    ]
+    sweeps = posterior.diagnostics["warmup"] + posterior.diagnostics["draws"]
+    return {stage: used[stage] for stage in [*INSIDE_A_FIT, OTHER]}, sweeps.item()
 
 
 def loading(store: Path) -> Usage:

@@ -24,7 +24,7 @@ MORE_BASES = {
     "bracod": [Shape(60, 600)],  # from which the smaller side grows
 }
 FIRST_FIT = {"chains": 1, "warmup": 40, "draws": 16}
-SECONDS, REPEATS = 0.25, 3
+SECONDS = 0.7  # about how long the timed sweeps take
 
 
 class ChainClock(ThreadPoolExecutor):
@@ -49,13 +49,10 @@ def sweep_cost(study: Study) -> tuple[float, float]:
         posterior = study.fit(executor=clock, **FIRST_FIT)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    seconds = [clock.seconds / (FIRST_FIT["warmup"] + FIRST_FIT["draws"])]
-    for _ in range(REPEATS):
-        sweeps = max(math.ceil(SECONDS / seconds[-1]), FIRST_FIT["draws"])
-        with ChainClock(1) as clock:
-            posterior = dmsel.extend(posterior, sweeps, executor=clock, progress=False)
-        seconds.append(clock.seconds / sweeps)
-    return sorted(seconds[1:])[REPEATS // 2], peak
+    sweeps = math.ceil(SECONDS / clock.seconds * (FIRST_FIT["warmup"] + FIRST_FIT["draws"]))
+    with ChainClock(1) as clock:
+        dmsel.extend(posterior, sweeps, executor=clock, progress=False)
+    return clock.seconds / sweeps, peak
 
 
 def growth(options: Namespace) -> Table:

@@ -13,6 +13,7 @@ import pertpy
 
 warmup, draws, fdr = int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3])
 counts, metadata = (pd.read_csv(name, sep="\t", index_col=0) for name in ("counts.tsv", "metadata.tsv"))
+counts.index.name = metadata.index.name = None  # pertpy fails on a named index
 model = pertpy.tl.Sccoda()
 began = time.process_time()
 data = model.load(anndata.AnnData(counts.astype(float), metadata), type="sample_level", covariate_obs=["group"])
