@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from batched cimport PLAIN, TURNED
 from gaussian cimport normal_density, normal_quantile, normal_tail
 from rising cimport log_rising
-from single cimport exp_less, single_log
+from single cimport exp_less, fill_uniforms, single_log
+from thin cimport add_thin_product
+from variates cimport generator_of
 from vector cimport cloned, dot, total, vector_exp, vector_log
 
 
@@ -44,3 +47,16 @@ def single_exp_less_and_log(float x, float less, float y):
 
 def normal_tail_and_quantile(float x, float p):
     return normal_tail(x, normal_density(x)), normal_quantile(p)
+
+
+def uniforms(bit_generator, Py_ssize_t size):
+    cdef float[::1] out = np.empty(size + 1, np.float32)
+    fill_uniforms(generator_of(bit_generator), &out[0], size)
+    return np.asarray(out)[:size]
+
+
+def thin_product(float[:, ::1] out, float scale, float[:, ::1] a, bint turn_a, float[:, ::1] b, bint turn_b):
+    add_thin_product(
+        &out[0, 0], out.shape[1], scale, &a[0, 0], a.shape[1], TURNED if turn_a else PLAIN,
+        &b[0, 0], b.shape[1], TURNED if turn_b else PLAIN, out.shape[0], a.shape[0 if turn_a else 1], out.shape[1],
+    )

@@ -9,6 +9,7 @@ from scipy import special, stats
 from support import UNFILTERED, frames
 
 import q2_dmsel as dmsel
+from q2_dmsel._models import logistic_normal
 
 pytestmark = pytest.mark.filterwarnings("ignore:Not converged")
 
@@ -54,6 +55,44 @@ def test_is_the_default_and_tells_abundance_from_prevalence():
     assert rows["prevalence_effect_high"][2] < -1
     assert rows["direct_probability"][:3].min() > 0.95
     assert posterior.terms["community_probability"].item() < 0.3
+
+
+def test_the_surer_part_is_watched_by_the_diagnostics():
+    rng = np.random.default_rng(3)
+    treated, group = two_groups(200)
+    counts = draw_counts(rng, np.zeros((200, 20)))
+    counts[:, :6] *= ~treated[:, None] | (rng.random((200, 6)) < 0.4)
+    posterior = fit(counts, "group", group=group)
+    rows = rows_of(posterior)[:6]
+    assert (posterior.draws["effect"][..., :6, 0] != 0).mean(axis=(0, 1)).max() < 0.5  # so not that one
+    assert (rows["part"] == "prevalence").all()
+    assert rows["r_hat"].between(0.99, 1.05).all()
+    assert (rows["effective_size"] > 100).all()
+
+
+def test_a_table_without_noise_beyond_its_counts_converges():
+    rng = np.random.default_rng(4)
+    dose = stats.zscore(rng.normal(size=40))
+    logs = np.zeros((40, 40))
+    logs[:, :4] = 0.25 * dose[:, None]
+    posterior = fit(draw_counts(rng, logs, noise=0, reads=8), "dose", {"draws": None, "max_draws": 3000}, dose=dose)
+    assert posterior.diagnostics["converged"].item()
+    assert {taxon for taxon, _ in selected(rows_of(posterior))} <= {0, 1, 2, 3}
+
+
+def test_rare_terms_among_many_get_the_probabilities_of_a_full_scan(monkeypatch):
+    rng = np.random.default_rng(5)
+    x = rng.normal(size=(40, 32))
+    logs = np.zeros((40, 8))
+    logs[:, 0], logs[:, 1] = 0.33 * x[:, 0], 0.33 * x[:, 1]
+    counts, columns = draw_counts(rng, logs), {f"x{k}": values for k, values in enumerate(x.T)}
+    skipping = rows_of(fit(counts, ".", {"draws": 4000}, **columns))
+    own = logistic_normal.kernel_settings
+    monkeypatch.setattr(logistic_normal, "kernel_settings", lambda *given: own(*given) | {"least_attention": 1})
+    scanning = rows_of(fit(counts, ".", {"draws": 4000}, **columns))
+    errors = np.hypot(skipping["probability_error"], scanning["probability_error"])
+    assert scanning["probability"].between(0.1, 0.9).any()
+    assert ((skipping["probability"] - scanning["probability"]).abs() < 4 * errors + 0.002).all()
 
 
 def test_intervals_cover_effects_in_the_users_units():

@@ -5,7 +5,14 @@ import copy
 import numpy as np
 import pytest
 from logistic_normal_prior import draw_prior
-from support import UNFILTERED, assert_keeps_joint_distribution, frames, joint_distribution_scores, small_study, z_limit
+from support import (
+    UNFILTERED,
+    assert_breaks_joint_distribution,
+    assert_keeps_joint_distribution,
+    frames,
+    small_study,
+    z_limit,
+)
 
 from q2_dmsel._design.prepare import prepare_study
 from q2_dmsel._models.logistic_normal import LogisticNormal, _cells
@@ -136,9 +143,22 @@ def test_keeps_the_joint_distribution_closely(case):
     assert_keeps_joint_distribution(trial_of(tiny_model(**CASES[case])), 20_000, seed=1)
 
 
+def test_keeps_the_joint_distribution_near_the_least_noise():
+    model = tiny_model("dose")
+    model.settings |= {"least_noise_scale": 2.0, "noise_rate": 2.0}
+    assert_keeps_joint_distribution(trial_of(model), 1000)
+
+
+def test_keeps_the_joint_distribution_of_a_table_with_several_strips_and_tiles():
+    rng = np.random.default_rng(2)
+    columns = {"dose": rng.normal(size=52), "group": np.resize(list("abc"), 52), "mouse": np.arange(52) // 4}
+    model = build(*frames(rng.poisson(3, (52, 35)), **columns), "dose + group", subject="mouse")
+    model.settings |= {"direct_rarity": 0.5, "community_rarity": 1.0}
+    assert_keeps_joint_distribution(trial_of(model, {"turns": 1}), 400)
+
+
 def test_joint_distribution_test_sees_a_wrong_prior():
-    scores = joint_distribution_scores(trial_of(tiny_model("dose"), {"presence_ratio": 1.0}), 500)
-    assert scores.abs().max() > z_limit(scores)
+    assert_breaks_joint_distribution(trial_of(tiny_model("dose"), {"presence_ratio": 1.0}), 500)
 
 
 def started(model, seed=0):

@@ -6,7 +6,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from scipy import special
+from scipy import special, stats
 
 from q2_dmsel._kernels import maths_probe
 
@@ -66,3 +66,22 @@ def test_normal_distribution_and_its_inverse(x, log_p):
     tail, quantile = maths_probe.normal_tail_and_quantile(x, p)
     assert math.isclose(tail, special.ndtr(-abs(x)), rel_tol=7e-7 + 4e-8 * x * x)
     assert math.isclose(quantile, special.ndtri(p), rel_tol=3e-7, abs_tol=6e-7)
+
+
+def test_uniforms_are_uniform_and_inside_the_interval():
+    values = maths_probe.uniforms(np.random.SFC64(0), 1_000_001)
+    assert 0 < values.min() < values.max() < 1
+    assert stats.kstest(values, "uniform").pvalue > 0.001
+    assert abs(np.corrcoef(values[1:], values[:-1])[0, 1]) < 0.004
+
+
+@settings(quick, max_examples=300)
+@given(st.integers(1, 40), st.integers(1, 70), st.integers(1, 100), st.booleans(), st.booleans())
+def test_thin_product(rows, inner, columns, turn_a, turn_b):
+    rng = np.random.default_rng(0)
+    a, b, out = (
+        rng.normal(size=size).astype(np.float32) for size in [(rows, inner), (inner, columns), (rows, columns)]
+    )
+    expected = out - 2 * a.astype(float) @ b
+    maths_probe.thin_product(out, -2, a.T.copy() if turn_a else a, turn_a, b.T.copy() if turn_b else b, turn_b)
+    np.testing.assert_allclose(out, expected, atol=1e-4)
