@@ -57,7 +57,7 @@ def cluster(options: Namespace) -> Table:
     calibrate = partial(
         dmsel.calibrate, fit(draws=10), refits=REFITS, warmup=10, draws=sweeps // REFITS, progress=False
     )
-    local = partial(LocalCluster, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
+    local = partial(LocalCluster, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0")
     with local(n_workers=1) as one, local(n_workers=2) as two:
         for name, job in {f"A fit of {CHAINS} chains": fit, f"`calibrate`, {REFITS} refits": calibrate}.items():
             on_each = [partial(job, scheduler=workers.scheduler_address) for workers in (one, two)]

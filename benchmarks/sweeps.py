@@ -19,10 +19,7 @@ from .studies import Shape, Study, load_libraries
 from .tables import Table, figure
 
 BASE = Shape(200, 200)
-MORE_BASES = {
-    "log-ratio": [Shape(100, 1000)],  # already too wide for its cache to hold every taxon
-    "bracod": [Shape(60, 600)],  # from which the smaller side grows
-}
+MORE_BASES = {"bracod": [Shape(60, 600)]}  # from which the smaller side grows
 FIRST_FIT = {"chains": 1, "warmup": 40, "draws": 16}
 SECONDS = 0.7  # about how long the timed sweeps take
 
