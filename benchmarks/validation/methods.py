@@ -92,10 +92,10 @@ def _lasso(logs: np.ndarray, outcome: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return model.coef_ != 0, ((path != 0) * penalties).max(axis=1)
 
 
-def _spearman(abundances: np.ndarray, values: np.ndarray) -> np.ndarray:
-    features = abundances.shape[1]
-    varying, p = np.ptp(abundances, axis=0) > 0, np.ones((features, values.shape[1]))
-    p[varying] = stats.spearmanr(abundances[:, varying], values).pvalue[: varying.sum(), varying.sum() :]
+def _spearman(counts: np.ndarray, values: np.ndarray) -> np.ndarray:
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    varying, p = np.ptp(shares, axis=0) > 0, np.ones((counts.shape[1], values.shape[1]))
+    p[varying] = stats.spearmanr(shares[:, varying], values).pvalue[: varying.sum(), varying.sum() :]
     return p
 
 
@@ -115,9 +115,4 @@ def _benjamini_hochberg(p: np.ndarray, level: float) -> np.ndarray:
     return p <= p[p <= level * stats.rankdata(p, "max") / len(p)].max(initial=-1)
 
 
-TESTS = {
-    "spearman": lambda counts, values: _spearman(counts / counts.sum(axis=1, keepdims=True), values),
-    "spearman-counts": _spearman,
-    "clr-t-test": _clr_t_test,
-    "ancom-bc": _ancom_bc,
-}
+TESTS = {"spearman": _spearman, "clr-t-test": _clr_t_test, "ancom-bc": _ancom_bc}

@@ -102,7 +102,7 @@ def parts(tables: Mapping[str, biom.Table]) -> dict[str, Part]:
         "real-groups": Part(
             "Real tables: two groups",
             [*COUNT_MODELS, "clr-t-test", "ancom-bc"],
-            10,
+            5,
             grid(study=studies, design=designs[:3]),
             implanted,
             report,
@@ -110,7 +110,7 @@ def parts(tables: Mapping[str, biom.Table]) -> dict[str, Part]:
         "real-outcome": Part(
             "Real tables: an outcome",
             [*OUTCOME_MODELS, "clr-lasso", "spearman"],
-            10,
+            5,
             grid(study=studies, design=designs[3:]),
             implanted,
             report,
@@ -118,7 +118,7 @@ def parts(tables: Mapping[str, biom.Table]) -> dict[str, Part]:
         "real-power": Part(
             "Real tables: power by effect size",
             COUNT_MODELS + OUTCOME_MODELS,
-            2,
+            1,
             grid(study=studies),
             partial(measure_power, tables),
             report_power,

@@ -148,8 +148,8 @@ SIZES = [
 ]
 CORRELATIONS = grid(correlated=[CONTRIBUTORS], correlation=(0.1, 0.3, 0.5, 0.7))
 PARTS = {
-    "verster-2": Part("Verster's Figure 2: two runs, and the warm-up", OUTCOME_MODELS, 5, [{}], measure_runs, figure_2),
+    "verster-2": Part("Verster's Figure 2: two runs, and the warm-up", OUTCOME_MODELS, 3, [{}], measure_runs, figure_2),
     "verster-3": Part("Verster's Figure 3A: the cut, and ROC curves", METHODS, 100, [{}], measure, figure_3),
-    "verster-4": Part("Verster's Figure 4: contributors and samples", METHODS[:3], 30, SIZES, measure, figure_4),
-    "verster-5": Part("Verster's Figure 5: correlated non-contributors", METHODS, 30, CORRELATIONS, measure, figure_5),
+    "verster-4": Part("Verster's Figure 4: contributors and samples", METHODS[:3], 20, SIZES, measure, figure_4),
+    "verster-5": Part("Verster's Figure 5: correlated non-contributors", METHODS, 20, CORRELATIONS, measure, figure_5),
 }

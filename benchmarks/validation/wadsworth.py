@@ -110,7 +110,7 @@ def _beside_table_2(runs: pd.DataFrame, psi: float, inclusion: float, slab: floa
 PARTS = {
     "wadsworth-1": Part(
         "Wadsworth's Table 1 and ROC curves",
-        [*COUNT_MODELS, "spearman", "spearman-counts"],
+        [*COUNT_MODELS, "spearman"],
         30,
         grid(overdispersion=OVERDISPERSIONS),
         measure,
