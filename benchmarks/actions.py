@@ -13,7 +13,7 @@ from .measure import Usage, apart, call, command
 from .studies import SIZES, Study, load_libraries, simulation
 from .tables import Table
 
-SWEEPS = {"chains": 2, "warmup": 20, "draws": 40}  # fixed, so that sizes can be compared
+SWEEPS = {"chains": 2, "warmup": 10, "draws": 20}  # fixed, so that sizes can be compared
 REFIT = SWEEPS | {"chains": 1}
 HELP_REPEATS = 7
 

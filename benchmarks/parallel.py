@@ -16,7 +16,7 @@ from .tables import Table
 
 SHAPE = Shape(200, 200)
 CHAINS, REFITS = 4, 10
-SECONDS = 6.0  # about the length of each job on one core
+SECONDS = 5.0  # about the length of each job on one core
 
 
 def _sweeps_in(seconds: float, study: Study) -> int:
