@@ -11,7 +11,7 @@ from logistic_normal_density cimport Marginal, Point
 from logistic_normal_direct cimport draw_associations, weigh_associations
 from logistic_normal_factors cimport slide_standing, update_coefficients, update_factors
 from logistic_normal_marginal cimport move_samples, move_taxa
-from logistic_normal_products cimport subtract_fitted
+from logistic_normal_products cimport choose_precision, subtract_fitted
 from logistic_normal_report cimport (
     find_indirect_effects, note_information, report_no_effects, tally_effects, tally_evidence,
 )
@@ -138,6 +138,7 @@ cdef class Kernel(Sweeper):
         cdef Chain* c = &self.chain
         cdef Py_ssize_t grouping
         c.tallying = keep
+        choose_precision(c)
         _update_cells(c, &self.by_sample, &self.by_taxon, &self.term)
         _update_standing(c)
         for grouping in range(0 if c.groupings else -1, c.groupings):
@@ -146,6 +147,12 @@ cdef class Kernel(Sweeper):
             learn_attention(c)
             c.warmed[0] += 1
         return 0
+
+    def move_marginally(self, Py_ssize_t sweeps):
+        """Make only the first half of each sweep. This is for tests, where the second half would hide its faults."""
+        self.chain.tallying = True
+        for _ in range(sweeps):
+            _update_cells(&self.chain, &self.by_sample, &self.by_taxon, &self.term)
 
     cdef float* _single_scratch(self, Py_ssize_t size) except NULL:
         return self._singles(np.zeros(size, np.float32), size)
@@ -222,7 +229,7 @@ cdef class Kernel(Sweeper):
         c.pairs, c.gram = self._scratch(packed(joint, 0) * longest), self._scratch(packed(joint, 0) * longest)
         c.score, c.least_information = self._scratch(joint * longest), self._scratch(c.terms * c.columns)
         grids = c.rate_count + c.shift_count + c.share_count
-        c.work = self._scratch(max((2 * joint + 8) * longest + grids + c.terms, basis_scratch(c)))
+        c.work = self._scratch(max((packed(joint, 0) + 2 * joint + 8) * longest + grids + c.terms, basis_scratch(c)))
 
     cdef _allocate_marginals(self):
         cdef Chain* c = &self.chain

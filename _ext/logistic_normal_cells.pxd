@@ -98,6 +98,11 @@ cdef inline float conditional_deviation(float count, float precision) noexcept n
     return ONE / sqrtf(precision + at_least(count - HALF, 0))
 
 
+cdef inline float chance_of_no_reads(float rate) noexcept nogil:
+    # Less the floor of `single_exp`, which is above that of the chance of absence.
+    return exp_less(-rate, 4.248354e-18)
+
+
 cdef inline void weigh_probit(Probit* out, const float* probits, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t k
     cdef float tail
@@ -163,7 +168,10 @@ cdef inline void _draw_as_counts(
     cdef float[CHUNK] new, centre, scale, threshold, gain
     cdef float u, rise, distance, fall, old
     for k in range(size):
-        centre[k] = precision[k] * mean[k] / (y[k] + precision[k])
+        # Newton's steps are slow from far above the mode, where a low count of an abundant taxon would start.
+        centre[k] = single_log(ONE + precision[k] * at_least(mean[k], 0) / at_least(y[k], 1))
+    for k in range(size):
+        centre[k] = min(centre[k], precision[k] * mean[k] / (y[k] + precision[k]))
     for _ in range(2):
         for k in range(size):
             rise = y[k] * exp_less(centre[k], 1)
@@ -226,7 +234,7 @@ cdef inline void _draw_presence(Chain* c, const Strip* strip, Py_ssize_t start) 
         deviation = conditional_deviation(y[k], precision[k])
         excess[k] = deviation * (precision[k] * deviation * mean[k] + latents[k])
     for k in range(size):
-        level[k] = single_exp(-single_exp(excess[k]))
+        level[k] = chance_of_no_reads(single_exp(excess[k]))
     for k in range(size):
         # Given the side that it falls on, the uniform is uniform still, and serves the noise too.
         unseen, u = presence.success[k] * level[k], uniforms[k]

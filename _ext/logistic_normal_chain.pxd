@@ -55,6 +55,7 @@ cdef struct Chain:
     bitgen_t* rng
     Settings settings
     bint tallying
+    bint precise  # whether sums over samples need double precision in this sweep
     Py_ssize_t samples, taxa, factors, standing, columns, regressor_count
     Py_ssize_t terms, covariates, contrasts, widest, groupings, strip_rows, rate_count, shift_count, share_count
 

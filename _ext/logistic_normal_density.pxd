@@ -7,10 +7,11 @@
 
 from batched cimport PLAIN, TURNED, add_product, clear, copy, packed
 from logistic_normal_cells cimport (
-    CHUNK, Probit, Strip, chunk_count, chunk_size, conditional_deviation, first_strip, next_strip, weigh_probit,
+    CHUNK, Probit, Strip, chance_of_no_reads, chunk_count, chunk_size, conditional_deviation, first_strip, next_strip,
+    weigh_probit,
 )
 from logistic_normal_chain cimport Chain, first_factor
-from single cimport HALF, ONE, ZERO, exp_less, single_exp, single_log
+from single cimport HALF, ONE, ZERO, exp_less, single_log
 from thin cimport add_thin_product
 from vector cimport add_scaled, cloned, convert, multiply, total, vector_exp
 
@@ -140,7 +141,7 @@ cdef inline void _differentiate_chunk(const Chain* c, const Strip* strip, Py_ssi
     for k in range(size):
         rise[k] = exp_less(excess[k], 1)
     for k in range(size):
-        pull[k] = single_exp(-ONE - rise[k])
+        pull[k] = chance_of_no_reads(ONE + rise[k])
     for k in range(size):
         unseen = presence.success[k] * pull[k]
         chance[k] = presence.success[k] if y[k] > ZERO else presence.failure[k] + unseen

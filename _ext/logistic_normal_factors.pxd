@@ -116,7 +116,8 @@ cdef inline void update_factors(Chain* c) noexcept nogil:
     for i in range(n):
         for a in range(size):
             c.regressors[i * c.regressor_count + first_factor(c) + a] += c.score[a * n + i]
-    cell_product(c, c.residuals, c.columns, -1, c.score, n, TURNED, loadings(c, 0), c.columns, PLAIN, n, size, c.columns)
+    cell_product(c, c.residuals, c.columns, -1, c.score, n, TURNED, loadings(c, 0), c.columns, PLAIN,
+                 n, size, c.columns)
 
 
 cdef inline void slide_standing(Chain* c) noexcept nogil:

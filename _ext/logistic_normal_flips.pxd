@@ -3,7 +3,7 @@
 # Effects are proposed from their posterior under a quadratic approximation of that density. The taxon's own
 # coordinates are sheared to make up for the change, so an effect is not held in place by them.
 
-from libc.math cimport INFINITY, isnan, log, sqrt
+from libc.math cimport INFINITY, NAN, isnan, log, sqrt
 
 from batched cimport add_product, clear
 from logistic_normal_chain cimport WIDEST_FLIP, Chain
@@ -148,7 +148,8 @@ cdef inline void _weigh_kind(
             factor[a * size + b] = fit.information[(first + a) * fit.size + first + b]
         factor[a * size + a] += sharpness[a] * sharpness[a]
         fit.whitened[kind][a], fit.pulls[kind][a] = fit.score[first + a], offset * spread * sharpness[a]
-    cholesky(factor, size, size)
+    if not cholesky(factor, size, size):
+        weight = NAN  # which rejects the move, in either direction
     solve_lower(factor, size, size, fit.whitened[kind])
     solve_lower(factor, size, size, fit.pulls[kind])
     logs[kind] = logs[3 + kind] = -0.5 * size * (offset * spread) ** 2

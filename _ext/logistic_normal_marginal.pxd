@@ -19,7 +19,7 @@ from vector cimport add_scaled, cloned, convert, total, vector_exp
 cdef inline void move_samples(Chain* c, Marginal* m) noexcept nogil:
     cdef Py_ssize_t i, a, n = c.samples, size = c.factors + 1
     convert(m.narrow_x, loadings(c, 0), size * c.columns)
-    _begin(c, m, False)
+    _begin(c, m, False, 0)
     leapfrog(c, m)
     for i in range(n):
         c.sample_precisions[i] *= vector_exp(m.now.steps[i])
@@ -38,23 +38,32 @@ cdef inline void move_taxa(Chain* c, Marginal* m, Term* t) noexcept nogil:
         if acting < 0:
             continue
         _lay_out(c, m, t, t.width if t.width <= WIDEST_FLIP else 0)
-        _begin(c, m, turn == 0 and not c.tallying)
+        _begin(c, m, turn == 0 and not c.tallying, 0)
         if turn == 0:
             leapfrog(c, m)
             move_presence_means(c, m)
         if t.width <= WIDEST_FLIP:
             flip_associations(c, m, t, acting)
-            if c.term_rates[t.index] > 0 and uniform(c.rng) < 0.5:
-                redraw_associations(c, m, t)
+            if c.term_rates[t.index] > 0:
+                _sometimes_redraw(c, m, t)
         _commit(c, m)
 
 
-cdef inline cloned _begin(Chain* c, Marginal* m, bint learning) noexcept nogil:
+cdef inline void _sometimes_redraw(Chain* c, Marginal* m, Term* t) noexcept nogil:
+    # Leaning suits the size of an effect that empties or fills a group, and nothing else.
+    if uniform(c.rng) < 2.0 / 3:
+        if uniform(c.rng) < 2.0 / 3:
+            _commit(c, m)
+            _begin(c, m, False, 0.97)
+        redraw_associations(c, m, t)
+
+
+cdef inline cloned _begin(Chain* c, Marginal* m, bint learning, double leaning) noexcept nogil:
     clear(m.now.steps, m.rows * m.count)
     evaluate(c, m, &m.now, m.factor if learning else NULL)
     if learning:
         learn_curvatures(c, m.factor)
-    factorise_information(c, m)
+    factorise_information(c, m, leaning)
     whiten(m, m.now.slopes)
 
 

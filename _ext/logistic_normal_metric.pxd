@@ -28,13 +28,13 @@ cdef inline void learn_curvatures(Chain* c, const double* sums) noexcept nogil:
             )
 
 
-cdef inline void factorise_information(Chain* c, Marginal* m) noexcept nogil:
+cdef inline void factorise_information(Chain* c, Marginal* m, double leaning) noexcept nogil:
     # Leave in `factor` the Cholesky factor of the own coordinates, and in the term's rows what remains of theirs.
     cdef Py_ssize_t row, other, count = m.count
     if m.by_sample:
         _weigh_samples(c, m)
     else:
-        _weigh_taxa(c, m)
+        _weigh_taxa(c, m, leaning)
         _add_priors(c, m)
     batch_cholesky(m.factor, m.own_rows, count, count)
     for row in range(m.own_rows, m.rows):
@@ -63,12 +63,13 @@ cdef inline double* entry(const Marginal* m, Py_ssize_t row, Py_ssize_t other) n
     return m.factor + packed(row, other) * m.count
 
 
-cdef inline void _weigh_taxa(Chain* c, Marginal* m) noexcept nogil:
+cdef inline void _weigh_taxa(Chain* c, Marginal* m, double leaning) noexcept nogil:
     cdef Py_ssize_t i, j, row, other, pair, taxa = c.taxa, pairs = packed(m.covariates, 0)
     cdef const double* of_counts
     cdef const double* over_counts
     cdef double* out
     cdef double over_all
+    _lean_on_rarer_cells(c, leaning, c.work)
     multiply_pairs(c, m.x, m.covariates, m.covariates)
     sum_over_samples(c, c.gram, c.pairs, pairs, pairs, c.seen, taxa, taxa)
     for i in range(1, c.samples):
@@ -78,9 +79,27 @@ cdef inline void _weigh_taxa(Chain* c, Marginal* m) noexcept nogil:
             # Noise goes with the intercept.
             pair, out = packed(max(row - 1, 0) // 2, max(other - 1, 0) // 2), entry(m, row, other)
             over_counts, over_all = c.gram + pair * taxa, c.pairs[pair]
-            of_counts = c.curvatures + packed(_kind(row), _kind(other)) * taxa
+            of_counts = c.work + packed(_kind(row), _kind(other)) * taxa
             for j in range(taxa):
                 out[j] = of_counts[j] * over_counts[j] + of_counts[6 * taxa + j] * (over_all - over_counts[j])
+
+
+cdef inline void _lean_on_rarer_cells(const Chain* c, double share, double* weights) noexcept nogil:
+    # In a group where a taxon is always seen, or never, its presence is hardly known. So give a share of the
+    # information about it to whichever are fewer, counts or zeros: they lie where the other kind is informative too.
+    cdef Py_ssize_t j, pair, taxa = c.taxa
+    cdef double seen, unseen
+    copy(weights, c.curvatures, 12 * taxa)
+    for j in range(taxa):
+        seen, unseen = c.seen_counts[j], c.samples - c.seen_counts[j]
+        if 0 < seen <= unseen:
+            for pair in range(6):
+                weights[pair * taxa + j] += share * weights[(6 + pair) * taxa + j] * unseen / seen
+                weights[(6 + pair) * taxa + j] *= 1 - share
+        elif 0 < unseen < seen:
+            weights[11 * taxa + j] += share * weights[5 * taxa + j] * seen / unseen
+            for pair in range(3, 6):
+                weights[pair * taxa + j] *= 1 - share
 
 
 cdef inline void _weigh_samples(Chain* c, Marginal* m) noexcept nogil:

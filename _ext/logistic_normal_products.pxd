@@ -3,7 +3,7 @@
 from batched cimport PLAIN, TURNED, Form, clear
 from logistic_normal_chain cimport Chain
 from thin cimport add_thin_product
-from vector cimport convert, other_real, real
+from vector cimport add_scaled, convert, other_real, real
 
 ctypedef fused third_real:
     float
@@ -62,7 +62,26 @@ cdef inline void sum_over_samples(
     const float* cells, Py_ssize_t cell_stride, Py_ssize_t count,
 ) noexcept nogil:
     # out = x.T @ cells, which is width x count
-    cell_product(c, out, count, 1, x, stride, TURNED, cells, cell_stride, PLAIN, width, c.samples, count)
+    cdef Py_ssize_t i, a
+    if not c.precise:
+        cell_product(c, out, count, 1, x, stride, TURNED, cells, cell_stride, PLAIN, width, c.samples, count)
+        return
+    clear(out, width * count)
+    for i in range(c.samples):
+        for a in range(width):
+            add_scaled(out + a * count, x[i * stride + a], cells + i * cell_stride, count)
+
+
+cdef inline void choose_precision(Chain* c) noexcept nogil:
+    # Where the data say nothing, as of the abundance in a group without the taxon, information is the difference of two
+    # equal sums. Their rounding, about 3e-7 of them, must stay far below the prior's precision.
+    cdef Py_ssize_t k
+    cdef double weight = 1, scale = 1
+    for k in range(c.taxa):
+        weight = max(weight, c.noise_precisions[k])
+    for k in range(2 * c.terms):
+        scale = max(scale, c.slab_scales[k])
+    c.precise = c.samples * weight * scale * scale > 3e4
 
 
 cdef inline void multiply_pairs(Chain* c, const double* x, Py_ssize_t stride, Py_ssize_t width) noexcept nogil:

@@ -9,7 +9,7 @@ from logistic_normal_chain cimport Chain, line_size
 from logistic_normal_products cimport multiply_pairs, subtract_fitted, sum_over_samples
 from single cimport ONE, fill_uniforms, single_log, sqrtf
 from variates cimport accept, normal
-from vector cimport add_scaled, cloned, convert, multiply, vector_exp, vector_log
+from vector cimport add_scaled, cloned, convert, multiply, real, vector_exp, vector_log
 
 
 cdef inline void _add_subject_effects(Chain* c, Py_ssize_t subject, double sign) noexcept nogil:
@@ -28,10 +28,10 @@ cdef inline void release_subjects(Chain* c, Py_ssize_t grouping) noexcept nogil:
 
 
 cdef inline void _sum_subject(
-    const Chain* c, Py_ssize_t subject, const double* x, Py_ssize_t stride, Py_ssize_t width, float* sums
+    const Chain* c, Py_ssize_t subject, const double* x, Py_ssize_t stride, Py_ssize_t width, real* sums
 ) noexcept nogil:
     # Weighted sums over a subject's samples of 1, of each of `width` covariates, and of the residual.
-    cdef Py_ssize_t member, a, i, columns = c.columns
+    cdef Py_ssize_t member, a, i, k, columns = c.columns
     cdef const float* weights
     clear(sums, (width + 2) * columns)
     for member in range(c.member_starts[subject], c.member_starts[subject + 1]):
@@ -40,7 +40,8 @@ cdef inline void _sum_subject(
         add_scaled(sums, 1, weights, columns)
         for a in range(width):
             add_scaled(sums + (a + 1) * columns, x[i * stride + a], weights, columns)
-        add_product(sums + (width + 1) * columns, 1, weights, c.residuals + i * columns, columns)
+        for k in range(columns):
+            sums[(width + 1) * columns + k] += <real> weights[k] * c.residuals[i * columns + k]
 
 
 cdef inline cloned _cross_products(
@@ -54,20 +55,22 @@ cdef inline cloned _cross_products(
     multiply_pairs(c, c.work, size, size)
     sum_over_samples(c, c.gram, c.pairs, pairs, pairs, c.weights, columns, columns)
     sum_over_samples(c, c.score, c.work, size, size, c.weighted, columns, columns)
-    if grouping >= 0:
-        _integrate_subjects(c, grouping, x, stride, width)
+    if grouping >= 0 and c.precise:
+        _integrate_subjects(c, grouping, x, stride, width, c.work)
+    elif grouping >= 0:
+        _integrate_subjects(c, grouping, x, stride, width, c.narrow)
 
 
 cdef inline void _integrate_subjects(
-    Chain* c, Py_ssize_t grouping, const double* x, Py_ssize_t stride, Py_ssize_t width
+    Chain* c, Py_ssize_t grouping, const double* x, Py_ssize_t stride, Py_ssize_t width, real* scratch
 ) noexcept nogil:
     cdef Py_ssize_t a, b, k, subject, columns = c.columns, size = width + 1, pairs = packed(size, 0)
-    cdef float* variances = c.narrow
-    cdef float* shrinkage = variances + columns
-    cdef float* shrunk = shrinkage + columns
-    cdef float* sums = shrunk + columns
-    cdef float* score = sums + (size + 1) * columns
-    cdef float* gram = score + size * columns
+    cdef real* variances = scratch
+    cdef real* shrinkage = variances + columns
+    cdef real* shrunk = shrinkage + columns
+    cdef real* sums = shrunk + columns
+    cdef real* score = sums + (size + 1) * columns
+    cdef real* gram = score + size * columns
     convert(variances, c.subject_variances + grouping * columns, columns)
     clear(score, (size + pairs) * columns)
     for subject in range(c.subject_starts[grouping], c.subject_starts[grouping + 1]):

@@ -1,6 +1,7 @@
 """The logistic-normal sampler against its own prior, and its tallies against its draws."""
 
 import copy
+import re
 
 import numpy as np
 import pytest
@@ -101,11 +102,9 @@ def statistics(model, state):
     return values, included
 
 
-def trial_of(model, kernel_settings=None):
+def trial_of(model, kernel_settings=None, method="advance"):
     template = model.start(np.random.default_rng(0))
-    # Long steps and many flips, or the Gibbs draws that follow would hide a fault in them.
-    template["step_sizes"][:] = 0.6
-    template["attention"][:] = 0.4
+    template["step_sizes"][:], template["attention"][:] = 0.6, 0.4
     settings = model.settings | {"turns": 3} | (kernel_settings or {})
 
     def trial(rng):
@@ -115,7 +114,7 @@ def trial_of(model, kernel_settings=None):
         before, included = statistics(sampled, state)
         at_rest = state["term_shifts"] == 0
         before |= {"tallied chance": (included * at_rest[:, None]).mean(), "tallied shift": 1 - at_rest.mean()}
-        sampled.kernel(state, np.random.SFC64(rng.integers(2**63))).advance(SWEEPS)
+        getattr(sampled.kernel(state, np.random.SFC64(rng.integers(2**63))), method)(SWEEPS)
         after, _ = statistics(sampled, state)
         after["tallied chance"] = state["evidence"][: len(at_rest)].mean() / SWEEPS
         after["tallied shift"] = state["shift_chances"].mean() / SWEEPS
@@ -143,10 +142,37 @@ def test_keeps_the_joint_distribution_closely(case):
     assert_keeps_joint_distribution(trial_of(tiny_model(**CASES[case])), 20_000, seed=1)
 
 
+# What the first half of a sweep leaves alone.
+UNMOVED = "level|variance|kinds|increases|community|noise scale|^f |subjects|responders|slab|tallied"
+
+
+@pytest.mark.parametrize("case", ["one term", "subjects and categories"])
+def test_the_first_half_alone_keeps_the_joint_distribution(case):
+    whole = trial_of(tiny_model(**CASES[case]), method="move_marginally")
+
+    def trial(rng):
+        return [{name: v for name, v in values.items() if not re.search(UNMOVED, name)} for values in whole(rng)]
+
+    assert_keeps_joint_distribution(trial, 1500)
+
+
 def test_keeps_the_joint_distribution_near_the_least_noise():
     model = tiny_model("dose")
     model.settings |= {"least_noise_scale": 2.0, "noise_rate": 2.0}
     assert_keeps_joint_distribution(trial_of(model), 1000)
+
+
+def test_sums_in_double_precision_agree_with_those_in_single():
+    model = build(*small_study(), "dose + group", adjust="noise", subject="mouse")
+    model.settings |= {"turns": 0, "direct_rarity": 1e9, "community_rarity": 0, "log_slab_sd": 0}  # no direct effects
+    results = []
+    for scale in (1.0, 1e3):
+        state, generator = started(model)
+        state["slab_scales"][:] = scale
+        model.kernel(state, generator).advance(1)
+        results.append(state["effects"][:, 16:-1])
+    assert not np.array_equal(*results)
+    np.testing.assert_allclose(*results, atol=1e-3)
 
 
 def test_keeps_the_joint_distribution_of_a_table_with_several_strips_and_tiles():

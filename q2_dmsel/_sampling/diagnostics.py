@@ -34,7 +34,8 @@ def diagnose(model: Model, chains: Sequence[Chain]) -> Diagnosis:
     evidence = np.sum([chain.state["evidence"] for chain in chains], axis=0) / sweeps
     probability = model.probability(evidence).clip(0, 1)[:, model.contrast_terms]
     r_hat, size, error = np.full((3, *probability.shape), np.nan)
-    watched = _watched_effects(model, chains) & (probability >= 0.5)
+    moments = np.mean([chain.state["moments"] for chain in chains], axis=0) / chains[0].sweeps
+    watched = _watched_effects(model, moments) & (probability >= 0.5)
     if batches["moments"].shape[1] >= 2:
         error = _probability_error(model, batches["evidence"])[:, model.contrast_terms]
         for effect, rows in enumerate(watched):
@@ -48,6 +49,7 @@ def diagnose(model: Model, chains: Sequence[Chain]) -> Diagnosis:
     unmixed = size_r_hat > MOST_R_HAT or size_effective < LEAST_EFFECTIVE_SIZE or abs(size_z) > MOST_GEWEKE_Z
     effect_settled = (r_hat <= MOST_R_HAT) & (size >= LEAST_EFFECTIVE_SIZE)
     settled = (error <= MOST_PROBABILITY_ERROR) & (effect_settled | ~watched.any(axis=0))
+    settled &= np.isfinite(moments).all(axis=(0, 1))
     settled &= not unmixed and sweeps >= LEAST_SWEEPS
     overall = {
         "r_hat": np.fmax.reduce(r_hat, axis=None, initial=size_r_hat),
@@ -71,9 +73,8 @@ def conditional_moments(chains: Sequence[Chain], effect: int) -> tuple[np.ndarra
     return weight / (chains[0].sweeps * len(chains)), mean, (second / seen - mean**2).clip(0)
 
 
-def _watched_effects(model: Model, chains: Sequence[Chain]) -> np.ndarray:
+def _watched_effects(model: Model, moments: np.ndarray) -> np.ndarray:
     """Mark the first effect of each association and its surest, where they are more likely present than not."""
-    moments = np.mean([chain.state["moments"] for chain in chains], axis=0) / chains[0].sweeps
     effects = np.arange(len(moments))[:, None, None]
     return ((effects == 0) | (effects == model.surest_effect(moments))) & (moments[:, 0] >= 0.5)
 
