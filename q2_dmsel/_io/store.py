@@ -21,6 +21,7 @@ FORMAT = "q2-dmsel posterior"
 FORMAT_VERSION = 1
 FILENAME = "posterior.h5"  # inside a QIIME 2 artifact
 _UNLABELLED = "This is a netCDF dimension but not a netCDF variable.{:10d}"
+_FILTERS = {"fletcher32": True, "compression": "gzip", "compression_opts": 1, "shuffle": True}
 
 
 class Variable(NamedTuple):
@@ -113,10 +114,8 @@ def _write_group(target: Any, group: Group) -> None:
 
     for name, (axes, values) in group.items():
         is_text, is_flag = values.dtype.kind in "OU", values.dtype == bool
-        # Variable-length text cannot carry a checksum, and bytes are already compressed.
-        filters: dict[str, Any] = {"fletcher32": True} if values.size and values.ndim and not is_text else {}
-        if filters and values.dtype != np.uint8:
-            filters |= {"compression": "gzip", "compression_opts": 1, "shuffle": True}
+        # Variable-length text cannot carry a checksum.
+        filters = _FILTERS if values.size and values.ndim and not is_text else {}
         dtype = h5py.string_dtype() if is_text else np.int8 if is_flag else values.dtype
         dataset = target.create_dataset(name, data=values.astype(dtype, copy=False), dtype=dtype, **filters)
         dataset.attrs["axes"] = " ".join(axes)

@@ -135,5 +135,5 @@ def _evenly(draws: np.ndarray, count: int) -> np.ndarray:
 
 def _sampler_group(runs: Sequence[Run]) -> Group:
     archive = io.BytesIO()
-    np.savez_compressed(archive, **pack(runs, leave_out=("draws", "traces")))  # type: ignore[arg-type]
+    np.savez(archive, **pack(runs, leave_out=("draws", "traces")))  # type: ignore[arg-type]
     return {"chains": Variable(("byte",), np.frombuffer(archive.getvalue(), np.uint8))}
