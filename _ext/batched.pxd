@@ -7,7 +7,7 @@ from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm, sgemv
 
-from vector cimport multiply, real
+from vector cimport WIDE, multiply, real
 
 
 cdef extern from *:
@@ -54,15 +54,16 @@ cdef inline void subtract_products(
     # out -= (x[:terms] * y[:terms]).sum(0), with the sums kept in registers
     cdef Doubles first, second
     cdef Py_ssize_t block, k, lane, place
-    for block in range(count >> 3):
+    cdef Py_ssize_t blocks = count >> 3 if WIDE else 0
+    for block in range(blocks):
         first, second = _four(out + 8 * block)[0], _four(out + 8 * block)[1]
         for k in range(terms):
             place = k * stride + 8 * block
             first -= _four(x + place)[0] * _four(y + place)[0]
             second -= _four(x + place)[1] * _four(y + place)[1]
         _four(out + 8 * block)[0], _four(out + 8 * block)[1] = first, second
-    for lane in range(count & ~7, count):
-        for k in range(terms):
+    for k in range(terms if 8 * blocks < count else 0):
+        for lane in range(8 * blocks, count):
             out[lane] -= x[k * stride + lane] * y[k * stride + lane]
 
 

@@ -2,7 +2,7 @@
 # on repacking the wide one as on the sums. Each tile keeps twelve vectors of sums in registers.
 
 from batched cimport PLAIN, Form, product
-from vector cimport cloned
+from vector cimport WIDE, cloned
 
 
 cdef extern from *:
@@ -27,11 +27,11 @@ cdef inline cloned add_thin_product(
     # out += scale * a @ b, which is rows x columns
     cdef Py_ssize_t down = a_stride if a_form == PLAIN else 1, across = 1 if a_form == PLAIN else a_stride
     cdef Py_ssize_t row, column
-    if b_form == PLAIN and columns >= SPAN:
+    if WIDE and b_form == PLAIN and columns >= SPAN:
         for row in range((rows + REACH - 1) // REACH):
             _add_band(out + row * REACH * out_stride, out_stride, scale, a + row * REACH * down, down, across,
                       b, b_stride, min(rows - row * REACH, <Py_ssize_t> REACH), inner, columns)
-    elif b_form != PLAIN and a_form == PLAIN and inner >= 8:
+    elif WIDE and b_form != PLAIN and a_form == PLAIN and inner >= 8:
         for column in range((columns + 2) // 3):
             for row in range((rows + 3) // 4):
                 _add_dots(out + 4 * row * out_stride + 3 * column, out_stride, scale, a + 4 * row * a_stride, a_stride,

@@ -12,11 +12,14 @@ cdef extern from *:
     """
     #if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12 && !defined(__clang__) && !defined(DMSEL_PORTABLE)
     #define DMSEL_CLONED __attribute__((flatten, target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default"))) void
+    #define DMSEL_WIDE __builtin_cpu_supports("avx2")
     #else
     #define DMSEL_CLONED __attribute__((flatten)) void
+    #define DMSEL_WIDE 0
     #endif
     """
     ctypedef void cloned "DMSEL_CLONED"
+    const bint WIDE "DMSEL_WIDE"  # whether vectors of 32 bytes run natively; otherwise they are slower than plain loops
 
 ctypedef fused real:
     float
